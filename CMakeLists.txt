@@ -1,0 +1,105 @@
+cmake_minimum_required(VERSION 3.22)
+project(ascops VERSION 0.1.0 LANGUAGES CXX)
+
+option(ASCOPS_WERROR "Treat warnings as errors" OFF)
+option(ASCOPS_TESTS "Build the C++ tests" OFF)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+# The emulator's wide vectors never cross a library's boundary, so their ABI does not matter.
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-psabi;-Wno-unknown-pragmas>"
+                    "$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${ASCOPS_WERROR}>>:-Werror>")
+include_directories(${PROJECT_SOURCE_DIR})
+
+# An operator has a file of this name in op_kernel/, op_host/ and op_api/.
+set(OPERATORS pad_grad reduce_mean)
+
+foreach(operator IN LISTS OPERATORS)
+  list(APPEND host_sources op_host/${operator}.cpp)
+  list(APPEND api_sources op_api/${operator}.cpp)
+  file(GLOB sources CONFIGURE_DEPENDS op_kernel/${operator}.asc op_kernel/${operator}.aicpu)
+  list(APPEND kernel_sources ${sources})
+endforeach()
+list(APPEND api_sources op_api/descriptors.cpp op_api/executor.cpp op_api/kernel_library.cpp)
+
+add_library(planner OBJECT op_host/chip.cpp ${host_sources})
+target_compile_options(planner PRIVATE $<$<CONFIG:Release>:-O2>)
+
+# ---- The CPU library, and the kernels once for each emulated target ----
+
+add_library(ascops SHARED ${api_sources} op_api/backend_cpu.cpp emulator/acl.cpp)
+target_compile_options(ascops PRIVATE $<$<CONFIG:Release>:-O2>)
+target_include_directories(ascops PUBLIC
+  "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/op_api/include;${PROJECT_SOURCE_DIR}/emulator/include>"
+  "$<INSTALL_INTERFACE:ascops/include;ascops/include/cpu>")
+find_package(Threads REQUIRED)
+target_link_libraries(ascops PRIVATE planner Threads::Threads ${CMAKE_DL_LIBS})
+
+# One translation unit for all kernels, so that their shared primitives are compiled once.
+list(TRANSFORM kernel_sources REPLACE ".+" "#include \"\\0\"\n" OUTPUT_VARIABLE includes)
+string(JOIN "" includes "#include \"kernel_operator.h\"\n" ${includes})
+file(CONFIGURE OUTPUT kernels.cpp CONTENT "${includes}")
+
+function(emulate target strict regbase)
+  target_include_directories(${target} PRIVATE emulator/include)
+  target_compile_definitions(${target} PRIVATE ASCOPS_STRICT=${strict} ASCOPS_REGBASE=${regbase})
+  # Kernels view one buffer as several types, as AscendC allows.
+  target_compile_options(${target} PRIVATE -fno-strict-aliasing $<$<CONFIG:Release>:-O2> ${ARGN})
+endfunction()
+
+function(add_kernel_library name)
+  add_library(ascops_${name} MODULE ${ARGN})
+  set_target_properties(ascops_${name} PROPERTIES SUFFIX .so)
+  install(TARGETS ascops_${name} DESTINATION ascops/lib)
+  add_dependencies(ascops ascops_${name})
+endfunction()
+
+find_package(OpenMP)
+function(add_fast_kernels name)
+  add_kernel_library(fast_${name} ${PROJECT_BINARY_DIR}/kernels.cpp emulator/fast_launch.cpp)
+  emulate(ascops_fast_${name} 0 1 -ffp-contract=fast -ftree-vectorize ${ARGN})
+  target_link_libraries(ascops_fast_${name} PRIVATE $<TARGET_NAME_IF_EXISTS:OpenMP::OpenMP_CXX>)
+endfunction()
+
+add_fast_kernels(baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(avx2 -mavx2 -mfma -mf16c -mbmi2 -mtune=haswell)
+  add_fast_kernels(avx2 ${avx2})
+  add_fast_kernels(avx512 ${avx2} -mavx512f -mavx512bw -mavx512vl -mavx512dq)
+endif()
+
+set(architectures dav2201 dav3510)
+set(is_regbase 0 1)
+foreach(architecture regbase IN ZIP_LISTS architectures is_regbase)
+  add_library(checker_${architecture} OBJECT emulator/core.cpp emulator/global_memory.cpp
+              emulator/strict_launch.cpp emulator/vector.cpp)
+  emulate(checker_${architecture} 1 ${regbase} -ftree-vectorize)
+  add_kernel_library(strict_${architecture} ${PROJECT_BINARY_DIR}/kernels.cpp)
+  emulate(ascops_strict_${architecture} 1 ${regbase})
+  target_link_libraries(ascops_strict_${architecture} PRIVATE checker_${architecture})
+endforeach()
+
+install(TARGETS ascops EXPORT ascops DESTINATION ascops/lib)
+install(DIRECTORY op_api/include/ DESTINATION ascops/include)
+install(DIRECTORY emulator/include/acl emulator/include/aclnn DESTINATION ascops/include/cpu)
+install(EXPORT ascops FILE ascops-config.cmake NAMESPACE ascops:: DESTINATION ascops/lib/cmake/ascops)
+
+# ---- The NPU library, where CANN's set_env.sh has been sourced ----
+
+if(DEFINED ENV{ASCEND_HOME_PATH})
+  include(cmake/npu.cmake)
+endif()
+
+if(ASCOPS_TESTS)
+  enable_testing()
+  include(tests/cpp/tests.cmake)
+endif()

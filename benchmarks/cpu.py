@@ -1,0 +1,37 @@
+"""Times fast mode beside eager PyTorch and a plain copy of the same bytes, with equal threads."""
+
+import torch
+
+from benchmarks.common import Summary, chosen_rows, paired_seconds, parser
+from tests import cases
+
+
+def main():
+    options = parser(__doc__)
+    options.add_argument("--threads", type=int, default=torch.get_num_threads())
+    arguments = options.parse_args()
+    torch.set_num_threads(arguments.threads)  # ascops follows it.
+    speedups, copies = Summary(), Summary()
+    print(f"{'row':<48} {'ascops ms':>9} {'torch ms':>9} {'speed-up':>8} {'x copy':>7}")
+    for row in chosen_rows(arguments):
+        case = cases.build(row)
+        source = torch.ones(case.compulsory_bytes(case.run()) // 8 + 1)
+        target = torch.empty_like(source)
+        ours, theirs, copy = paired_seconds(
+            [case.run, lambda c=case: c.run(c.theirs), lambda a=target, b=source: a.copy_(b)]
+        )
+        print(
+            f"{row['id']:<48} {ours * 1e3:>9.3f} {theirs * 1e3:>9.3f} "
+            f"{theirs / ours:>8.2f} {ours / copy:>7.2f}",
+            flush=True,
+        )
+        speedups.add(case.family, theirs / ours)
+        width = "float32" if row["dtype"] == "float32" else "16-bit"
+        speedups.add(f"{case.family}, {width}", theirs / ours)
+        copies.add(case.family, ours / copy)
+    speedups.print("speed-up over PyTorch")
+    copies.print("time over a plain copy", worst=max)
+
+
+if __name__ == "__main__":
+    main()

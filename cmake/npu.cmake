@@ -1,0 +1,43 @@
+# The device build: libascops_npu.so, and a kernel library for each architecture the toolkit has.
+set(cann $ENV{ASCEND_HOME_PATH})
+list(APPEND CMAKE_PREFIX_PATH ${cann}/compiler/tikcpp/ascendc_kernel_cmake)
+find_package(ASC QUIET)
+if(NOT ASC_FOUND)
+  message(WARNING "${cann} has no AscendC compiler (CANN 9.0 or later): building for the CPU only")
+  return()
+endif()
+find_package(AICPU REQUIRED)
+set(CMAKE_ASC_STANDARD 17)
+enable_language(ASC AICPU)
+
+# CANN 9.0 compiles for A2 and A3. The 950 needs 9.1.
+file(STRINGS ${cann}/compiler/version.info version REGEX "^Version=")
+string(REGEX MATCH "[0-9]+\\.[0-9]+" version "${version}")
+set(known dav-2201)
+if(version VERSION_GREATER_EQUAL 9.1)
+  list(APPEND known dav-3510)
+endif()
+set(ASCOPS_NPU_ARCHS "${known}" CACHE STRING "Device architectures: dav-2201, dav-3510")
+
+add_library(ascops_npu SHARED ${api_sources} op_api/backend_npu.cpp)
+target_include_directories(ascops_npu PUBLIC
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/op_api/include> $<INSTALL_INTERFACE:ascops/include>)
+target_include_directories(ascops_npu SYSTEM PUBLIC ${cann}/include)
+target_include_directories(ascops_npu SYSTEM PRIVATE ${cann}/include/aclnn)
+target_link_directories(ascops_npu PUBLIC ${cann}/lib64)
+target_link_libraries(ascops_npu PRIVATE planner ${CMAKE_DL_LIBS} PUBLIC ascendcl nnopbase)
+install(TARGETS ascops_npu EXPORT ascops DESTINATION ascops/lib)
+
+foreach(architecture IN LISTS ASCOPS_NPU_ARCHS)
+  string(REPLACE "-" "" name ${architecture})
+  set(target ascops_npu_${name})
+  add_library(${target} SHARED ${kernel_sources})
+  set_target_properties(${target} PROPERTIES LINKER_LANGUAGE ASC)
+  target_compile_definitions(${target} PRIVATE
+    ASCOPS_REGBASE=$<STREQUAL:${architecture},dav-3510>
+    $<$<COMPILE_LANGUAGE:ASC>:ASCOPS_SHARED=__aicore__>)
+  target_compile_options(${target} PRIVATE
+    $<$<COMPILE_LANGUAGE:ASC>:--npu-arch=${architecture}>
+    $<$<COMPILE_LANGUAGE:AICPU>:-std=c++17>)
+  install(TARGETS ${target} DESTINATION ascops/lib)
+endforeach()

@@ -1,0 +1,241 @@
+#include "emulator/core.h"
+
+#include <algorithm>
+#include <cstring>
+#include <new>
+
+#include "emulator/costs.h"
+
+namespace emulator {
+namespace {
+
+// Buffers lie far apart, so an overrun never lands in a neighbour as it would on the chip.
+constexpr uint64_t kBufferSpacing = uint64_t{1} << 20;
+constexpr uint64_t kMostBuffers = 64;
+constexpr int kEventIds = 6;  // IDs 6 and 7 are reserved.
+
+uint8_t* ThreadArena() {
+  struct alignas(1024) Arena {
+    uint8_t bytes[kMostBuffers * kBufferSpacing];
+  };
+  // Default-initialised, so pages that no buffer uses are never touched.
+  thread_local const std::unique_ptr<Arena> arena(new Arena);
+  return arena->bytes;
+}
+
+const char* Name(Pipe pipe) { return kPipeNames[static_cast<int>(pipe)]; }
+
+const char* Explain(uint8_t taint) {
+  if ((taint & kStaleLoad) != 0) return "a register load that no LocalMemBar ordered after its store";
+  return (taint & kCopyFiller) != 0 ? "the filler of a DataCopyPad" : "memory never written";
+}
+
+}  // namespace
+
+thread_local Core* Core::current_ = nullptr;
+
+Core::Core(const Machine& machine, GlobalMemory& global, uint32_t index, uint32_t active_cores)
+    : machine_(machine),
+      global_(global),
+      index_(index),
+      active_cores_(active_cores),
+      arena_(ThreadArena()),
+      flags_(size_t{kPipeCount} * kPipeCount * kEventIds) {
+  current_ = this;
+}
+
+Core::~Core() { current_ = nullptr; }
+
+void Core::OpenPipe(Site site) {
+  if (pipe_open_) Refuse(site, "queue", "only one TPipe may be alive");
+  pipe_open_ = true;
+}
+
+uint8_t* Core::AddBuffer(uint32_t bytes, bool queued, bool read_only, Site site) {
+  used_bytes_ += bytes;
+  if (used_bytes_ > machine_.ub_bytes) {
+    Refuse(site, "capacity", "the buffers need ", used_bytes_, " bytes of a UB of ",
+           machine_.ub_bytes);
+  }
+  CheckField(site, "the number of buffers", static_cast<int64_t>(buffers_.size()) + 1, 1,
+             kMostBuffers);
+  CheckField(site, "the length of a buffer", bytes, 1, machine_.ub_bytes);
+  uint8_t* storage = arena_ + buffers_.size() * kBufferSpacing;
+  std::memset(storage, 0xff, bytes);  // NaN in every floating-point type.
+  buffers_.push_back({bytes, queued, read_only, !queued, site,
+                      std::vector<uint8_t>(bytes, kNeverWritten),
+                      std::vector<Block>(bytes / kBlockBytes)});
+  return storage;
+}
+
+void Core::Acquire(const uint8_t* buffer, Site site) {
+  Buffer& acquired = buffers_[(buffer - arena_) / kBufferSpacing];
+  acquired.held = true;
+  acquired.site = site;
+  std::fill(acquired.taints.begin(), acquired.taints.end(), kNeverWritten);
+}
+
+void Core::Release(const uint8_t* buffer) {
+  buffers_[(buffer - arena_) / kBufferSpacing].held = false;
+}
+
+std::optional<Core::Flag>& Core::FlagSlot(Pipe from, Pipe to, int id, Site site) {
+  CheckField(site, "the event ID", id, 0, kEventIds - 1);
+  pipes_.RunScalar(cost::kScalarSync);
+  return flags_[(static_cast<int>(from) * kPipeCount + static_cast<int>(to)) * kEventIds + id];
+}
+
+void Core::SetFlag(Pipe from, Pipe to, int id, Site site) {
+  std::optional<Flag>& flag = FlagSlot(from, to, id, site);
+  if (flag) Refuse(site, "flag", "event ", id, " is set twice without a wait, which can hang");
+  flag = Flag{pipes_.Signal(from), site};
+}
+
+void Core::WaitFlag(Pipe from, Pipe to, int id, Site site) {
+  std::optional<Flag>& flag = FlagSlot(from, to, id, site);
+  if (!flag) Refuse(site, "flag", "event ", id, " is awaited but never set, which hangs");
+  pipes_.Await(to, flag->event);
+  flag.reset();
+}
+
+void Core::Issue(Pipe pipe, Site site) {
+  if (in_function_) Refuse(site, "function", "a register function takes only register calls");
+  site_ = site;
+  pipe_ = pipe;
+  pipes_.RunScalar(cost::kScalarIssue);
+  instruction_ = pipes_.Issue(pipe);
+}
+
+std::pair<Core::Buffer*, uint64_t> Core::Locate(const void* address, uint64_t bytes) {
+  const uint64_t position = reinterpret_cast<uint64_t>(address) - reinterpret_cast<uint64_t>(arena_);
+  if (position / kBufferSpacing >= buffers_.size()) {
+    Refuse(site_, "local-bounds", "an access outside every buffer");
+  }
+  Buffer& buffer = buffers_[position / kBufferSpacing];
+  const uint64_t offset = position % kBufferSpacing;
+  if (offset + bytes > buffer.bytes) {
+    Refuse(site_, "local-bounds", "an access of ", bytes, " bytes at offset ", offset,
+           " leaves a buffer of ", buffer.bytes, " bytes");
+  }
+  if (!buffer.held) Refuse(site_, "queue", "an access to a freed tensor");
+  return {&buffer, offset};
+}
+
+void Core::CheckAfterWrite(const Block& block, const char* access) {
+  const bool own = block.writer == pipe_ && block.written == instruction_;
+  if (!own && block.written > pipes_.Known(pipe_)[static_cast<int>(block.writer)]) {
+    Refuse(site_, "sync", "nothing orders this ", access, " on ", Name(pipe_),
+           " after an earlier write on ", Name(block.writer));
+  }
+}
+
+const uint8_t* Core::Read(const void* address, uint64_t bytes, bool may_see_own_writes) {
+  const auto [buffer, offset] = Locate(address, bytes);
+  for (uint64_t i = offset / kBlockBytes; i * kBlockBytes < offset + bytes; ++i) {
+    Block& block = buffer->blocks[i];
+    if (!may_see_own_writes && block.writer == pipe_ && block.written == instruction_) {
+      Refuse(site_, "overlap", "the instruction reads its own output");
+    }
+    CheckAfterWrite(block, "read");
+    block.read[static_cast<int>(pipe_)] = instruction_;
+  }
+  return buffer->taints.data() + offset;
+}
+
+uint8_t* Core::Write(const void* address, uint64_t bytes) {
+  const auto [buffer, offset] = Locate(address, bytes);
+  if (buffer->read_only && pipe_ != Pipe::kMte2) {
+    Refuse(site_, "read-only", "only a copy may write a VECIN tensor: fast mode aliases it to GM");
+  }
+  Clock known = pipes_.Known(pipe_);
+  for (uint64_t i = offset / kBlockBytes; i * kBlockBytes < offset + bytes; ++i) {
+    Block& block = buffer->blocks[i];
+    CheckAfterWrite(block, "write");
+    for (int reader = 0; reader < kPipeCount; ++reader) {
+      const bool own = reader == static_cast<int>(pipe_) && block.read[reader] == instruction_;
+      if (block.read[reader] > known[reader] && !own) {
+        Refuse(site_, "sync", "nothing orders this write on ", Name(pipe_),
+               " after an earlier read on ", kPipeNames[reader]);
+      }
+    }
+    block.writer = pipe_;
+    block.written = instruction_;
+  }
+  return buffer->taints.data() + offset;
+}
+
+void Core::CheckAligned(const void* address, uint32_t alignment) const {
+  const uint64_t excess = reinterpret_cast<uint64_t>(address) % alignment;
+  if (excess != 0) {
+    Refuse(site_, "alignment", "an operand starts ", excess, " bytes past a boundary of ",
+           alignment);
+  }
+}
+
+void Core::LoadGlobal(const uint8_t* base, const uint8_t* address, uint64_t bytes) {
+  global_.Read(base, address, bytes, site_);
+}
+
+void Core::StoreGlobal(const uint8_t* base, const uint8_t* address, const uint8_t* taints,
+                       uint64_t bytes) {
+  global_.Write(base, address, bytes, index_, site_);
+  uint8_t any = 0;
+  for (uint64_t i = 0; i < bytes; ++i) any |= taints[i];
+  if (any != 0) Refuse(site_, "undefined", "an output depends on ", Explain(any));
+}
+
+double Core::TransferCycles(double bytes, double core_gb_per_s) const {
+  const double share = static_cast<double>(machine_.hbm_gb_per_s) / active_cores_;
+  return Cycles(bytes / (1000 * std::min(core_gb_per_s, share)));
+}
+
+void Core::BeginFunction(Site site) {
+  Issue(Pipe::kVector, site);
+  in_function_ = true;
+  unit_cycles_ = {};
+}
+
+void Core::ChargeFunction(Unit unit, double cycles, Site site) {
+  if (!in_function_) Refuse(site, "function", "a register call outside asc_vf_call");
+  site_ = site;
+  unit_cycles_[unit] += cycles;
+}
+
+void Core::StoreInFunction(void* address, const uint8_t* taints, uint64_t bytes) {
+  uint8_t* stored = Write(address, bytes);
+  uint8_t before = 0;
+  for (uint64_t i = 0; i < bytes; ++i) {
+    before |= stored[i];
+    stored[i] = taints[i] | kUnfenced;
+  }
+  if ((before & kUnfenced) != 0) {
+    Refuse(site_, "sync", "two register stores to one address with no LocalMemBar between them");
+  }
+  unfenced_.emplace_back(stored, bytes);
+}
+
+void Core::FenceFunction() {
+  for (const auto& [taints, bytes] : unfenced_) {
+    for (uint64_t i = 0; i < bytes; ++i) taints[i] &= ~kUnfenced;
+  }
+  unfenced_.clear();
+}
+
+void Core::EndFunction(double startup_cycles) {
+  FenceFunction();
+  in_function_ = false;
+  pipes_.Occupy(Pipe::kVector,
+                startup_cycles + *std::max_element(unit_cycles_.begin(), unit_cycles_.end()));
+  pipes_.Barrier(Pipe::kVector);  // A register function returns only when its stores are done.
+}
+
+void Core::CheckNothingLeaked() const {
+  for (const Buffer& buffer : buffers_) {
+    if (buffer.queued && buffer.held) Refuse(buffer.site, "leak", "this tensor is never freed");
+  }
+  for (const std::optional<Flag>& flag : flags_) {
+    if (flag) Refuse(flag->site, "leak", "this flag is never awaited, and reaches the next kernel");
+  }
+}
+
+}  // namespace emulator

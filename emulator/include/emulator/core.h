@@ -1,0 +1,115 @@
+// Strict mode's model of one AI Core: its buffers, what each byte of them holds, and who may touch it.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "emulator/global_memory.h"
+#include "emulator/launch_context.h"
+#include "emulator/pipes.h"
+#include "emulator/refusal.h"
+
+namespace emulator {
+
+// Every local byte has a taint: zero, or the reasons why its value is undefined on the chip.
+// Instructions carry taints from sources to results, and a tainted byte may not reach GM.
+enum Taint : uint8_t {
+  kNeverWritten = 1,
+  kCopyFiller = 2,
+  kStaleLoad = 4,
+  kUnfenced = 128,  // Not a reason: stored by the running register function, and not yet visible.
+};
+
+class Core {
+ public:
+  Core(const Machine& machine, GlobalMemory& global, uint32_t index, uint32_t active_cores);
+  ~Core();
+  Core(const Core&) = delete;
+  Core& operator=(const Core&) = delete;
+
+  // The core that the calling thread is emulating.
+  static Core& Current() { return *current_; }
+
+  void OpenPipe(Site site);
+  void ClosePipe() { pipe_open_ = false; }
+  uint8_t* AddBuffer(uint32_t bytes, bool queued, bool read_only, Site site);
+  void Acquire(const uint8_t* buffer, Site site);
+  void Release(const uint8_t* buffer);
+
+  void SetFlag(Pipe from, Pipe to, int id, Site site);
+  void WaitFlag(Pipe from, Pipe to, int id, Site site);
+
+  // Starts an instruction; the accesses that follow belong to it. Each returns the bytes' taints.
+  void Issue(Pipe pipe, Site site);
+  const uint8_t* Read(const void* address, uint64_t bytes, bool may_see_own_writes = false);
+  uint8_t* Write(const void* address, uint64_t bytes);
+  void CheckAligned(const void* address, uint32_t alignment) const;
+
+  void LoadGlobal(const uint8_t* base, const uint8_t* address, uint64_t bytes);
+  void StoreGlobal(const uint8_t* base, const uint8_t* address, const uint8_t* taints,
+                   uint64_t bytes);
+  // Cycles that this core needs to move `bytes` while the other active cores do the same.
+  double TransferCycles(double bytes, double core_gb_per_s) const;
+  double Cycles(double microseconds) const { return microseconds * machine_.mhz; }
+
+  // A register function is one instruction of the vector pipe, with three units of its own.
+  enum Unit : uint8_t { kLoadUnit, kStoreUnit, kArithmeticUnit };
+  void BeginFunction(Site site);
+  void ChargeFunction(Unit unit, double cycles, Site site);
+  void StoreInFunction(void* address, const uint8_t* taints, uint64_t bytes);
+  void FenceFunction();
+  void EndFunction(double startup_cycles);
+
+  void CheckNothingLeaked() const;
+  Pipes& pipes() { return pipes_; }
+
+ private:
+  struct Block {
+    Clock read{};
+    uint32_t written = 0;
+    Pipe writer = Pipe::kScalar;
+  };
+  struct Buffer {
+    uint32_t bytes;
+    bool queued;
+    bool read_only;
+    bool held;
+    Site site;
+    std::vector<uint8_t> taints;
+    std::vector<Block> blocks;
+  };
+  struct Flag {
+    Event event;
+    Site site;
+  };
+
+  std::pair<Buffer*, uint64_t> Locate(const void* address, uint64_t bytes);
+  void CheckAfterWrite(const Block& block, const char* access);
+  std::optional<Flag>& FlagSlot(Pipe from, Pipe to, int id, Site site);
+
+  static thread_local Core* current_;
+
+  const Machine& machine_;
+  GlobalMemory& global_;
+  uint32_t index_;
+  uint32_t active_cores_;
+  uint8_t* arena_;
+  std::vector<Buffer> buffers_;
+  uint64_t used_bytes_ = 0;
+  bool pipe_open_ = false;
+
+  Pipes pipes_;
+  std::vector<std::optional<Flag>> flags_;
+  Pipe pipe_ = Pipe::kScalar;
+  uint32_t instruction_ = 0;
+  Site site_;
+
+  bool in_function_ = false;
+  std::array<double, 3> unit_cycles_{};
+  std::vector<std::pair<uint8_t*, uint64_t>> unfenced_;
+};
+
+}  // namespace emulator

@@ -1,0 +1,42 @@
+// Runs a kernel's blocks: over threads in fast mode, one by one under the checker in strict mode.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+#include "emulator/launch_context.h"
+#include "emulator/refusal.h"
+
+namespace emulator {
+
+struct BlockState {
+  uint32_t index;
+  uint32_t count;
+  uint8_t* memory;  // Fast mode's local memory.
+};
+inline thread_local BlockState block;
+
+enum class Processor : uint8_t { kAiCore, kAiCpu };
+
+// `stream` is a LaunchContext. Defined by fast_launch.cpp or strict_launch.cpp.
+void Launch(Processor processor, uint32_t blocks, void* stream, const std::function<void()>& kernel,
+            EMULATOR_SITE);
+
+}  // namespace emulator
+
+// These stand in for `<<<>>>`, which only CANN's compiler parses.
+#define ASCOPS_LAUNCH(kernel, blocks, stream, ...) \
+  ::emulator::Launch(::emulator::Processor::kAiCore, blocks, stream, [&] { kernel(__VA_ARGS__); })
+#define ASCOPS_LAUNCH_AICPU(kernel, blocks, stream, arguments)               \
+  ::emulator::Launch(::emulator::Processor::kAiCpu, blocks, stream, [&] { \
+    auto own = arguments;                                                    \
+    own.block = ::emulator::block.index;                                     \
+    kernel(&own);                                                            \
+  })
+
+namespace AscendC {
+
+inline int64_t GetBlockIdx() { return emulator::block.index; }
+inline int64_t GetBlockNum() { return emulator::block.count; }
+
+}  // namespace AscendC

@@ -1,0 +1,91 @@
+// One core's concurrent pipes: which instructions are ordered before which, and when each would run.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+
+#include "emulator/launch_context.h"
+
+namespace emulator {
+
+// Instructions are numbered from 1 on each pipe. A clock holds, for every pipe, the last
+// instruction known to have finished.
+using Clock = std::array<uint32_t, kPipeCount>;
+
+// A flag on its way from one pipe to another.
+struct Event {
+  Clock finished{};
+  double cycle = 0;
+};
+
+class Pipes {
+ public:
+  // The scalar unit issues every instruction, so its work delays them all.
+  void RunScalar(double cycles) {
+    State& scalar = At(Pipe::kScalar);
+    scalar.free_at += cycles;
+    scalar.done_at = scalar.free_at;
+    scalar.busy += cycles;
+  }
+
+  // Starts an instruction and returns its number.
+  uint32_t Issue(Pipe pipe) {
+    const State& scalar = At(Pipe::kScalar);
+    State& state = At(pipe);
+    Merge(state.known, scalar.known);
+    state.free_at = std::max(state.free_at, scalar.free_at);
+    return ++state.issued;
+  }
+
+  // The current instruction holds its pipe for `cycles`; its result comes `latency` later.
+  void Occupy(Pipe pipe, double cycles, double latency = 0) {
+    State& state = At(pipe);
+    state.free_at += cycles;
+    state.busy += cycles;
+    state.done_at = std::max(state.done_at, state.free_at + latency);
+  }
+
+  Event Signal(Pipe pipe) {
+    const State& state = At(pipe);
+    Event event{state.known, std::max({state.done_at, state.free_at, At(Pipe::kScalar).free_at})};
+    event.finished[static_cast<int>(pipe)] = state.issued;
+    return event;
+  }
+
+  void Await(Pipe pipe, const Event& event) {
+    State& state = At(pipe);
+    Merge(state.known, event.finished);
+    state.free_at = std::max(state.free_at, event.cycle);
+  }
+
+  void Barrier(Pipe pipe) { Await(pipe, Signal(pipe)); }
+
+  const Clock& Known(Pipe pipe) { return At(pipe).known; }
+  double BusyCycles(Pipe pipe) { return At(pipe).busy; }
+
+  double FinishCycle() const {
+    double finish = 0;
+    for (const State& state : states_) finish = std::max(finish, state.done_at);
+    return finish;
+  }
+
+ private:
+  struct State {
+    Clock known{};
+    uint32_t issued = 0;
+    double free_at = 0;
+    double done_at = 0;
+    double busy = 0;
+  };
+
+  State& At(Pipe pipe) { return states_[static_cast<int>(pipe)]; }
+
+  static void Merge(Clock& into, const Clock& from) {
+    for (int pipe = 0; pipe < kPipeCount; ++pipe) into[pipe] = std::max(into[pipe], from[pipe]);
+  }
+
+  std::array<State, kPipeCount> states_;
+};
+
+}  // namespace emulator

@@ -1,0 +1,234 @@
+// The register-level (RegBase) instructions, over 32-bit lanes. In fast mode a RegTensor is one of
+// the host's SIMD registers, and each call is an instruction or two.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+#include <utility>
+
+#include "emulator/core.h"
+#include "emulator/costs.h"
+#include "emulator/simd.h"
+#include "emulator/vector.h"
+
+#if ASCOPS_REGBASE
+namespace emulator {
+
+// The 16-bit views repeat parts of `bits`. With them a load, unpack and cast need no shuffle, and
+// the compiler drops whichever views nothing reads.
+struct __attribute__((may_alias)) Register {
+  simd::U32 bits{};
+  simd::U16 front{};       // The first half of the bytes.
+  simd::U16 low_halves{};  // The low 16 bits of each lane.
+  simd::U32 taints = simd::U32{} + kNeverWritten * 0x01010101U;
+
+  EMULATOR_INLINE void Set(simd::U32 value, simd::U32 value_taints) {
+    bits = value;
+    front = simd::Load<simd::U16>(&value);
+    low_halves = simd::LowHalves(value);
+    taints = value_taints;
+  }
+  EMULATOR_INLINE void SetSpread(simd::U16 values, simd::U32 value_taints) {
+    Set(simd::ZeroExtend(values), value_taints);
+    low_halves = values;
+  }
+  EMULATOR_INLINE simd::F32 floats() const { return reinterpret_cast<simd::F32>(bits); }
+};
+
+EMULATOR_INLINE void Charge(Core::Unit unit, double cycles, Site site) {
+  if constexpr (kStrict) Core::Current().ChargeFunction(unit, cycles, site);
+}
+
+// Finishes an arithmetic instruction: lanes outside the mask become zero.
+template <typename Vector>
+EMULATOR_INLINE void Produce(Register& dst, Vector value, simd::U32 taints, simd::U32 mask,
+                             Site site, double cycles = cost::kRepeat) {
+  Charge(Core::kArithmeticUnit, cycles, site);
+  dst.Set(reinterpret_cast<simd::U32>(value) & mask, taints & mask);
+}
+
+}  // namespace emulator
+
+template <auto funcPtr, typename... Args>
+EMULATOR_INLINE void asc_vf_call(Args&&... args) {
+  static_assert((std::is_scalar_v<std::decay_t<Args>> && ...),
+                "a register function takes only pointers and scalars");
+  using emulator::Core;
+  if constexpr (emulator::kStrict) Core::Current().BeginFunction(emulator::Site());
+  funcPtr(std::forward<Args>(args)...);
+  if constexpr (emulator::kStrict) Core::Current().EndFunction(emulator::cost::kVectorStartup);
+}
+
+namespace AscendC {
+
+constexpr uint32_t GetVecLen() { return emulator::simd::kBytes; }
+
+namespace Reg {
+
+enum class RegLayout : uint8_t { UNKNOWN, ZERO };
+enum class SatMode : uint8_t { UNKNOWN, NO_SAT };
+enum class MaskMergeMode : uint8_t { ZEROING };
+enum class MaskPattern : uint8_t { ALL };
+enum class ReduceType : uint8_t { SUM };
+enum class MemType : uint8_t { VEC_STORE, VEC_LOAD };
+
+struct CastTrait {
+  RegLayout layoutMode;
+  SatMode satMode;
+  MaskMergeMode mrgMode;
+  RoundMode roundMode;
+};
+
+template <typename T>
+struct __attribute__((may_alias)) RegTensor : emulator::Register {};
+
+struct MaskReg {
+  emulator::simd::U32 lanes;
+};
+
+template <typename T, MaskPattern mode = MaskPattern::ALL>
+EMULATOR_INLINE MaskReg CreateMask() {
+  static_assert(sizeof(T) == 4, "only masks of 32-bit lanes are emulated");
+  return {~emulator::simd::U32{}};
+}
+
+template <typename T>
+EMULATOR_INLINE MaskReg UpdateMask(uint32_t& scalarValue) {
+  using namespace emulator;
+  static_assert(sizeof(T) == 4, "only masks of 32-bit lanes are emulated");
+  const uint32_t lanes = std::min(scalarValue, simd::kLanes);
+  scalarValue -= lanes;
+  return {reinterpret_cast<simd::U32>(simd::LaneNumbers() < static_cast<int32_t>(lanes))};
+}
+
+template <typename T>
+EMULATOR_INLINE void Load(RegTensor<T>& dstReg, T* srcAddr, EMULATOR_SITE) {
+  using namespace emulator;
+  simd::U32 taints{};
+  if constexpr (kStrict) {
+    Charge(Core::kLoadUnit, cost::kUnalignedRegisterAccess, site);
+    Core::Current().CheckAligned(srcAddr, sizeof(T));
+    taints = simd::Load<simd::U32>(Core::Current().Read(srcAddr, simd::kBytes, true));
+    const simd::U32 unfenced = taints & (kUnfenced * 0x01010101U);
+    taints = (taints ^ unfenced) | unfenced / (kUnfenced / kStaleLoad);
+  }
+  dstReg.Set(simd::Load<simd::U32>(srcAddr), taints);
+  dstReg.front = simd::Load<simd::U16>(srcAddr);
+}
+
+template <typename T>
+EMULATOR_INLINE void Store(T* dstAddr, RegTensor<T>& srcReg, uint32_t count, EMULATOR_SITE) {
+  using namespace emulator;
+  const uint32_t bytes = count * sizeof(T);
+  if constexpr (kStrict) {
+    Charge(Core::kStoreUnit, cost::kUnalignedRegisterAccess, site);
+    CheckField(site, "count", count, 1, simd::kBytes / sizeof(T));
+    Core::Current().CheckAligned(dstAddr, sizeof(T));
+    Core::Current().StoreInFunction(dstAddr, reinterpret_cast<uint8_t*>(&srcReg.taints), bytes);
+  }
+  if (sizeof(T) == 2 && bytes <= sizeof(srcReg.front)) {
+    simd::StoreFirst(dstAddr, srcReg.front, bytes);
+  } else {
+    simd::StoreFirst(dstAddr, srcReg.bits, bytes);
+  }
+}
+
+template <MemType src, MemType dst>
+EMULATOR_INLINE void LocalMemBar() {
+  static_assert(src == MemType::VEC_STORE, "only the barriers after a store are emulated");
+  if constexpr (emulator::kStrict) emulator::Core::Current().FenceFunction();
+}
+
+// The first half of the elements, each widened to a lane.
+EMULATOR_INLINE void UnPack(RegTensor<uint32_t>& dstReg, RegTensor<uint16_t>& srcReg,
+                            EMULATOR_SITE) {
+  using namespace emulator;
+  Charge(Core::kArithmeticUnit, cost::kRepeat, site);
+  const simd::U32 taints = srcReg.taints;
+  dstReg.SetSpread(srcReg.front, simd::ZeroExtend(simd::Load<simd::U16>(&taints)));
+}
+
+// The low half of each lane, gathered into the first half of the register.
+EMULATOR_INLINE void Pack(RegTensor<uint16_t>& dstReg, RegTensor<uint32_t>& srcReg, EMULATOR_SITE) {
+  using namespace emulator;
+  Charge(Core::kArithmeticUnit, cost::kRepeat, site);
+  const simd::U16 packed = srcReg.low_halves;
+  simd::U32 bits{};
+  simd::U32 taints = simd::U32{} + kNeverWritten * 0x01010101U;
+  simd::Store(&bits, packed);
+  simd::Store(&taints, simd::LowHalves(srcReg.taints));
+  dstReg.Set(bits, taints);
+  dstReg.front = packed;
+}
+
+template <typename T, typename U, const CastTrait& trait>
+EMULATOR_INLINE void Cast(RegTensor<T>& dstReg, RegTensor<U>& srcReg, MaskReg& mask,
+                          EMULATOR_SITE) {
+  using namespace emulator;
+  constexpr bool kWiden = std::is_same_v<T, float>;
+  static_assert(kWiden != std::is_same_v<U, float> && trait.layoutMode == RegLayout::ZERO);
+  static_assert(trait.satMode == (kWiden ? SatMode::UNKNOWN : SatMode::NO_SAT) &&
+                    trait.roundMode == (kWiden ? RoundMode::UNKNOWN : RoundMode::CAST_RINT),
+                "the chip does not take this CastTrait for these types");
+  const simd::U32 taints = (kWiden ? srcReg.taints : srcReg.taints | srcReg.taints >> 16) & 0xffffU;
+  if constexpr (std::is_same_v<U, half>) {
+    Produce(dstReg, simd::FromHalf(srcReg.low_halves), taints | taints << 16, mask.lanes, site);
+  } else if constexpr (std::is_same_v<U, bfloat16_t>) {
+    Produce(dstReg, srcReg.bits << 16, taints | taints << 16, mask.lanes, site);
+  } else if constexpr (std::is_same_v<T, half>) {
+    Charge(Core::kArithmeticUnit, cost::kRepeat, site);
+    dstReg.SetSpread(simd::ToHalf(reinterpret_cast<simd::F32>(srcReg.bits & mask.lanes)),
+                     taints & mask.lanes);
+  } else {
+    Produce(dstReg, simd::ToBfloat16(srcReg.floats()), taints, mask.lanes, site);
+  }
+}
+
+EMULATOR_INLINE void Duplicate(RegTensor<float>& dstReg, float scalarValue, EMULATOR_SITE) {
+  using namespace emulator;
+  Produce(dstReg, scalarValue - simd::F32{}, simd::U32{}, ~simd::U32{}, site);
+}
+
+EMULATOR_INLINE void Add(RegTensor<float>& dstReg, RegTensor<float>& srcReg0,
+                         RegTensor<float>& srcReg1, MaskReg& mask, EMULATOR_SITE) {
+  emulator::Produce(dstReg, srcReg0.floats() + srcReg1.floats(), srcReg0.taints | srcReg1.taints,
+                    mask.lanes, site);
+}
+
+EMULATOR_INLINE void Div(RegTensor<float>& dstReg, RegTensor<float>& srcReg0,
+                         RegTensor<float>& srcReg1, MaskReg& mask, EMULATOR_SITE) {
+  emulator::Produce(dstReg, srcReg0.floats() / srcReg1.floats(), srcReg0.taints | srcReg1.taints,
+                    mask.lanes, site, emulator::cost::kDivideRepeat);
+}
+
+EMULATOR_INLINE void Muls(RegTensor<float>& dstReg, RegTensor<float>& srcReg, float scalarValue,
+                          MaskReg& mask, EMULATOR_SITE) {
+  emulator::Produce(dstReg, srcReg.floats() * scalarValue, srcReg.taints, mask.lanes, site);
+}
+
+EMULATOR_INLINE void Axpy(RegTensor<float>& dstReg, RegTensor<float>& srcReg, float scalarValue,
+                          MaskReg& mask, EMULATOR_SITE) {
+  emulator::Produce(dstReg, srcReg.floats() * scalarValue + dstReg.floats(),
+                    srcReg.taints | dstReg.taints, mask.lanes, site);
+}
+
+// The sum goes to the first lane, and the others become zero.
+template <ReduceType type>
+EMULATOR_INLINE void Reduce(RegTensor<float>& dstReg, const RegTensor<float>& srcReg,
+                            const MaskReg& mask, EMULATOR_SITE) {
+  using namespace emulator;
+  simd::U32 taints{};
+  if constexpr (kStrict) {
+    for (uint32_t lane = 0; lane < simd::kLanes; ++lane) {
+      taints[0] |= srcReg.taints[lane] & mask.lanes[lane];
+    }
+  }
+  const simd::F32 sum = {simd::SumLanes(reinterpret_cast<simd::F32>(srcReg.bits & mask.lanes))};
+  Produce(dstReg, sum, taints, ~simd::U32{}, site);
+}
+
+}  // namespace Reg
+}  // namespace AscendC
+#endif

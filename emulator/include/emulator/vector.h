@@ -1,0 +1,259 @@
+// The memory-based vector instructions. Only A2 kernels use them, so only strict mode has them.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+
+#include "emulator/core.h"
+#include "emulator/costs.h"
+#include "emulator/simd.h"
+#include "emulator/tensor.h"
+
+namespace AscendC {
+
+enum class RoundMode : uint8_t { CAST_NONE, CAST_RINT, UNKNOWN };
+
+struct UnaryRepeatParams {
+  emulator::Field<uint16_t> dstBlkStride, srcBlkStride;
+  emulator::Field<uint8_t> dstRepStride, srcRepStride;
+};
+
+struct BinaryRepeatParams {
+  emulator::Field<uint8_t> dstBlkStride, src0BlkStride, src1BlkStride;
+  emulator::Field<uint8_t> dstRepStride, src0RepStride, src1RepStride;
+};
+
+}  // namespace AscendC
+
+#if ASCOPS_STRICT
+namespace emulator {
+
+constexpr uint32_t kRepeatBytes = 256;
+constexpr uint32_t kRepeatLanes = kRepeatBytes / sizeof(float);
+static_assert(kRepeatBytes == simd::kBytes);
+
+// The lanes of one repeat of one operand, each in 32 bits.
+struct Lanes {
+  simd::U32 bits{};
+  simd::U32 taints{};
+  simd::F32 floats() const { return reinterpret_cast<simd::F32>(bits); }
+};
+
+struct Operand {
+  uint8_t* address;
+  uint32_t element_bytes;
+  int64_t block_stride;
+  int64_t repeat_stride;
+
+  template <typename T>
+  static Operand Strided(const AscendC::LocalTensor<T>& tensor, int64_t block, int64_t repeat) {
+    return {reinterpret_cast<uint8_t*>(tensor.GetPhyAddr()), sizeof(T), block, repeat};
+  }
+  template <typename T>
+  static Operand Dense(const AscendC::LocalTensor<T>& tensor) {
+    return Strided(tensor, 1, kRepeatLanes * sizeof(T) / kBlockBytes);
+  }
+
+  // Calls visit(address, position within the repeat, bytes) for each stretch that `lanes` cover.
+  template <typename Visit>
+  void ForEachStretch(int64_t repeat, uint32_t lanes, Visit visit) const {
+    uint8_t* start = address + repeat * repeat_stride * kBlockBytes;
+    const uint32_t bytes = lanes * element_bytes;
+    const uint32_t stretch = block_stride == 1 ? bytes : kBlockBytes;
+    for (uint32_t done = 0; done < bytes; done += stretch) {
+      visit(start + done * block_stride, done, std::min(stretch, bytes - done));
+    }
+  }
+
+  Lanes Read(Core& core, int64_t repeat, uint32_t count, bool may_see_own_writes) const;
+  void Write(Core& core, int64_t repeat, uint32_t count, Lanes lanes) const;
+};
+
+// One vector instruction over 32-bit lanes; 16-bit operands occur only in Cast.
+struct VectorInstruction {
+  Operand dst;
+  std::array<Operand, 2> sources;
+  uint32_t source_count;
+  simd::U32 (*compute)(const Lanes& first, const Lanes& second, float scalar);
+  float scalar = 0;
+  double cycles_per_repeat = cost::kRepeat;
+  bool may_accumulate = false;  // dst may be the second source with a repeat stride of 0.
+
+  void RunCount(int64_t count, Site site) const;
+  void RunRepeats(uint64_t mask, int64_t repeats, Site site) const;
+
+ private:
+  void Run(uint32_t mask, int64_t repeats, uint32_t last_mask, Site site) const;
+};
+
+template <typename... Types>
+void RequireFloat(const char* instruction, Site site) {
+  if (!(std::is_same_v<Types, float> && ...)) {
+    Refuse(site, "dtype", instruction, " is taken for float only: sums are kept in float32, and "
+           "A2 has no bfloat16 arithmetic");
+  }
+}
+
+inline void Check(const AscendC::UnaryRepeatParams& params, Site site) {
+  params.dstBlkStride.Check(site, "dstBlkStride", 1);
+  params.srcBlkStride.Check(site, "srcBlkStride");
+  params.dstRepStride.Check(site, "dstRepStride");
+  params.srcRepStride.Check(site, "srcRepStride");
+}
+
+inline void Check(const AscendC::BinaryRepeatParams& params, Site site) {
+  params.dstBlkStride.Check(site, "dstBlkStride", 1);
+  params.src0BlkStride.Check(site, "src0BlkStride");
+  params.src1BlkStride.Check(site, "src1BlkStride");
+  params.dstRepStride.Check(site, "dstRepStride");
+  params.src0RepStride.Check(site, "src0RepStride");
+  params.src1RepStride.Check(site, "src1RepStride");
+}
+
+namespace lane_op {
+
+simd::U32 Fill(const Lanes&, const Lanes&, float scalar);
+simd::U32 Scale(const Lanes& first, const Lanes&, float scalar);
+simd::U32 ScaleAndAdd(const Lanes& first, const Lanes& second, float scalar);
+simd::U32 Add(const Lanes& first, const Lanes& second, float);
+simd::U32 Divide(const Lanes& first, const Lanes& second, float);
+simd::U32 FromHalf(const Lanes& first, const Lanes&, float);
+simd::U32 FromBfloat16(const Lanes& first, const Lanes&, float);
+simd::U32 ToHalf(const Lanes& first, const Lanes&, float);
+simd::U32 ToBfloat16(const Lanes& first, const Lanes&, float);
+
+}  // namespace lane_op
+
+void SumEachRepeat(uint8_t* dst, int64_t dst_stride, const Operand& src, int64_t mask,
+                   int64_t repeats, Site site);
+
+}  // namespace emulator
+
+namespace AscendC {
+
+template <typename T>
+void Duplicate(const LocalTensor<T>& dst, const T& scalarValue, const int32_t& count,
+               EMULATOR_SITE) {
+  using namespace emulator;
+  VectorInstruction{Operand::Dense(dst), {}, 0, lane_op::Fill, scalarValue}.RunCount(count, site);
+}
+
+template <typename T>
+void Duplicate(const LocalTensor<T>& dst, const T& scalarValue, uint64_t mask,
+               emulator::Field<uint8_t> repeatTime, emulator::Field<uint16_t> dstBlockStride,
+               emulator::Field<uint8_t> dstRepeatStride, EMULATOR_SITE) {
+  using namespace emulator;
+  Check(UnaryRepeatParams{dstBlockStride, 0, dstRepeatStride, 0}, site);
+  const Operand to = Operand::Strided(dst, dstBlockStride, dstRepeatStride);
+  VectorInstruction{to, {}, 0, lane_op::Fill, scalarValue}.RunRepeats(mask, repeatTime, site);
+}
+
+template <typename T>
+void Muls(const LocalTensor<T>& dst, const LocalTensor<T>& src, const T& scalarValue,
+          const int32_t& count, EMULATOR_SITE) {
+  using namespace emulator;
+  VectorInstruction{Operand::Dense(dst), {Operand::Dense(src)}, 1, lane_op::Scale, scalarValue}
+      .RunCount(count, site);
+}
+
+template <typename T>
+void Muls(const LocalTensor<T>& dst, const LocalTensor<T>& src, const T& scalarValue, uint64_t mask,
+          emulator::Field<uint8_t> repeatTime, const UnaryRepeatParams& params, EMULATOR_SITE) {
+  using namespace emulator;
+  Check(params, site);
+  const Operand to = Operand::Strided(dst, params.dstBlkStride, params.dstRepStride);
+  const Operand from = Operand::Strided(src, params.srcBlkStride, params.srcRepStride);
+  VectorInstruction{to, {from}, 1, lane_op::Scale, scalarValue}.RunRepeats(mask, repeatTime, site);
+}
+
+template <typename T>
+void Axpy(const LocalTensor<T>& dst, const LocalTensor<T>& src, const T& scalarValue,
+          const int32_t& count, EMULATOR_SITE) {
+  using namespace emulator;
+  const Operand to = Operand::Dense(dst);
+  VectorInstruction{to, {Operand::Dense(src), to}, 2, lane_op::ScaleAndAdd, scalarValue}.RunCount(
+      count, site);
+}
+
+template <typename T>
+void Axpy(const LocalTensor<T>& dst, const LocalTensor<T>& src, const T& scalarValue, uint64_t mask,
+          emulator::Field<uint8_t> repeatTime, const UnaryRepeatParams& params, EMULATOR_SITE) {
+  using namespace emulator;
+  Check(params, site);
+  const Operand to = Operand::Strided(dst, params.dstBlkStride, params.dstRepStride);
+  const Operand from = Operand::Strided(src, params.srcBlkStride, params.srcRepStride);
+  VectorInstruction{to, {from, to}, 2, lane_op::ScaleAndAdd, scalarValue}.RunRepeats(
+      mask, repeatTime, site);
+}
+
+template <typename T>
+void Add(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1,
+         const int32_t& count, EMULATOR_SITE) {
+  using namespace emulator;
+  RequireFloat<T>("Add", site);
+  VectorInstruction{
+      Operand::Dense(dst), {Operand::Dense(src0), Operand::Dense(src1)}, 2, lane_op::Add}
+      .RunCount(count, site);
+}
+
+template <typename T>
+void Add(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1,
+         uint64_t mask, emulator::Field<uint8_t> repeatTime, const BinaryRepeatParams& params,
+         EMULATOR_SITE) {
+  using namespace emulator;
+  RequireFloat<T>("Add", site);
+  Check(params, site);
+  VectorInstruction instruction{Operand::Strided(dst, params.dstBlkStride, params.dstRepStride),
+                                {Operand::Strided(src0, params.src0BlkStride, params.src0RepStride),
+                                 Operand::Strided(src1, params.src1BlkStride, params.src1RepStride)},
+                                2,
+                                lane_op::Add};
+  instruction.may_accumulate = dst.GetPhyAddr() == src1.GetPhyAddr() &&
+                               (params.dstRepStride == 0 || params.src1RepStride == 0);
+  instruction.RunRepeats(mask, repeatTime, site);
+}
+
+template <typename T>
+void Div(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1,
+         const int32_t& count, EMULATOR_SITE) {
+  using namespace emulator;
+  RequireFloat<T>("Div", site);
+  VectorInstruction{Operand::Dense(dst), {Operand::Dense(src0), Operand::Dense(src1)},
+                    2,                   lane_op::Divide,
+                    0,                   cost::kDivideRepeat}
+      .RunCount(count, site);
+}
+
+template <typename T, typename U>
+void Cast(const LocalTensor<T>& dst, const LocalTensor<U>& src, const RoundMode& roundMode,
+          uint32_t count, EMULATOR_SITE) {
+  using namespace emulator;
+  constexpr bool kWiden = std::is_same_v<T, float>;
+  constexpr bool kHalf = std::is_same_v<T, half> || std::is_same_v<U, half>;
+  if (kWiden == std::is_same_v<U, float>) {
+    Refuse(site, "dtype", "Cast converts between float and a 16-bit type");
+  }
+  if (kWiden ? roundMode != RoundMode::CAST_NONE : !kHalf && roundMode != RoundMode::CAST_RINT) {
+    Refuse(site, "rounding", kWiden ? "a widening Cast takes CAST_NONE only"
+                                    : "float to bfloat16 needs an explicit rounding mode");
+  }
+  const auto convert = kWiden ? (kHalf ? lane_op::FromHalf : lane_op::FromBfloat16)
+                              : (kHalf ? lane_op::ToHalf : lane_op::ToBfloat16);
+  VectorInstruction{Operand::Dense(dst), {Operand::Dense(src)}, 1, convert}.RunCount(count, site);
+}
+
+template <typename T>
+void WholeReduceSum(const LocalTensor<T>& dst, const LocalTensor<T>& src, int32_t mask,
+                    int32_t repeatTime, int32_t dstRepStride, int32_t srcBlkStride,
+                    int32_t srcRepStride, EMULATOR_SITE) {
+  using namespace emulator;
+  RequireFloat<T>("WholeReduceSum", site);
+  SumEachRepeat(reinterpret_cast<uint8_t*>(dst.GetPhyAddr()), dstRepStride,
+                Operand::Strided(src, srcBlkStride, srcRepStride), mask, repeatTime, site);
+}
+
+}  // namespace AscendC
+#endif

@@ -1,0 +1,11 @@
+// AscendC on the CPU: the calls that the kernels use, under the vendor's names and signatures.
+#pragma once
+
+#include "emulator/copy.h"
+#include "emulator/language.h"
+#include "emulator/launch.h"
+#include "emulator/queue.h"
+#include "emulator/register.h"
+#include "emulator/tensor.h"
+#include "emulator/transpose.h"
+#include "emulator/vector.h"

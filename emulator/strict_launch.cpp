@@ -1,0 +1,70 @@
+#include <algorithm>
+#include <new>
+#include <vector>
+
+#include "emulator/core.h"
+#include "emulator/costs.h"
+#include "emulator/launch.h"
+
+namespace emulator {
+namespace {
+
+void RunOnAiCores(uint32_t blocks, LaunchContext& context, const std::function<void()>& kernel,
+                  Site site) {
+  const Machine& machine = context.machine;
+  // More blocks than cores would run in waves. No plan asks for that, and it rules out SyncAll.
+  CheckField(site, "the number of blocks", blocks, 1, machine.cores);
+  GlobalMemory global(context.regions);
+  LaunchReport& report = context.report;
+  double slowest_us = 0;
+  for (uint32_t index = 0; index < blocks; ++index) {
+    Core core(machine, global, index, blocks);
+    block = {index, blocks, nullptr};
+    kernel();
+    core.CheckNothingLeaked();
+    const double finish_us = core.pipes().FinishCycle() / machine.mhz;
+    if (finish_us <= slowest_us) continue;
+    slowest_us = finish_us;
+    for (int pipe = 0; pipe < kPipeCount; ++pipe) {
+      report.busy_us[pipe] = core.pipes().BusyCycles(static_cast<Pipe>(pipe)) / machine.mhz;
+    }
+  }
+  global.CheckOutputsComplete(site);
+  report.bytes_read = global.bytes_read();
+  report.bytes_written = global.bytes_written();
+  const double memory_us = static_cast<double>(report.bytes_read + report.bytes_written) /
+                           (1000.0 * machine.hbm_gb_per_s);
+  report.estimated_us =
+      cost::kLaunchUs + cost::kLaunchPerCoreUs * (blocks - 1) + std::max(slowest_us, memory_us);
+}
+
+// Plain C++ has no instructions to check or time. Its traffic is taken to be its tensors.
+void RunOnAiCpu(uint32_t blocks, LaunchContext& context, const std::function<void()>& kernel,
+                Site site) {
+  CheckField(site, "the number of AI CPU blocks", blocks, 1, 1);
+  block = {0, 1, nullptr};
+  kernel();
+  LaunchReport& report = context.report;
+  for (const Region& region : context.regions) {
+    (region.output ? report.bytes_written : report.bytes_read) += region.payload_bytes;
+  }
+  report.estimated_us =
+      cost::kLaunchUs + static_cast<double>(report.bytes_read + report.bytes_written) /
+                            (1000.0 * context.machine.hbm_gb_per_s);
+}
+
+}  // namespace
+
+void Launch(Processor processor, uint32_t blocks, void* stream, const std::function<void()>& kernel,
+            Site site) {
+  auto& context = *static_cast<LaunchContext*>(stream);
+  try {
+    (processor == Processor::kAiCore ? RunOnAiCores : RunOnAiCpu)(blocks, context, kernel, site);
+  } catch (const Refusal& refusal) {
+    context.refusal = refusal.what();
+  } catch (const std::bad_alloc&) {
+    context.out_of_memory = true;
+  }
+}
+
+}  // namespace emulator

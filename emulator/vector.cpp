@@ -1,0 +1,141 @@
+#include "emulator/vector.h"
+
+namespace emulator {
+namespace {
+
+template <typename Vector>
+simd::U32 Bits(Vector value) {
+  return reinterpret_cast<simd::U32>(value);
+}
+
+// Within a repeat, a source and the destination must be the same bytes or share none.
+void CheckOverlap(const Operand& dst, const Operand& src, int64_t repeat, uint32_t lanes,
+                  Site site) {
+  const auto start = [repeat](const Operand& operand) {
+    return operand.address + repeat * operand.repeat_stride * kBlockBytes;
+  };
+  if (start(dst) == start(src) && dst.block_stride == src.block_stride &&
+      dst.element_bytes == src.element_bytes) {
+    return;
+  }
+  dst.ForEachStretch(repeat, lanes, [&](const uint8_t* to, uint32_t, uint32_t to_bytes) {
+    src.ForEachStretch(repeat, lanes, [&](const uint8_t* from, uint32_t, uint32_t from_bytes) {
+      if (to < from + from_bytes && from < to + to_bytes) {
+        Refuse(site, "overlap", "a source and the destination overlap in part");
+      }
+    });
+  });
+}
+
+void CheckRepeats(int64_t mask, int64_t repeats, Site site) {
+  CheckField(site, "the mask", mask, 1, kRepeatLanes);
+  // On the 950, nothing promises that zero repeats do nothing.
+  CheckField(site, "the repeat count", repeats, kRegBase ? 1 : 0, UINT8_MAX);
+}
+
+}  // namespace
+
+Lanes Operand::Read(Core& core, int64_t repeat, uint32_t count, bool may_see_own_writes) const {
+  Lanes lanes;
+  ForEachStretch(repeat, count, [&](const uint8_t* from, uint32_t position, uint32_t bytes) {
+    const uint8_t* taints = core.Read(from, bytes, may_see_own_writes);
+    std::memcpy(reinterpret_cast<uint8_t*>(&lanes.taints) + position, taints, bytes);
+    std::memcpy(reinterpret_cast<uint8_t*>(&lanes.bits) + position, from, bytes);
+  });
+  if (element_bytes == 2) {
+    lanes.bits = simd::ZeroExtend(simd::Load<simd::U16>(&lanes.bits));
+    lanes.taints = simd::ZeroExtend(simd::Load<simd::U16>(&lanes.taints));
+  }
+  return lanes;
+}
+
+void Operand::Write(Core& core, int64_t repeat, uint32_t count, Lanes lanes) const {
+  lanes.taints |= lanes.taints >> 16 | lanes.taints << 16;
+  if (element_bytes == 2) {
+    simd::Store(&lanes.bits, simd::LowHalves(lanes.bits));
+    simd::Store(&lanes.taints, simd::LowHalves(lanes.taints));
+  }
+  ForEachStretch(repeat, count, [&](uint8_t* to, uint32_t position, uint32_t bytes) {
+    std::memcpy(core.Write(to, bytes), reinterpret_cast<uint8_t*>(&lanes.taints) + position, bytes);
+    std::memcpy(to, reinterpret_cast<uint8_t*>(&lanes.bits) + position, bytes);
+  });
+}
+
+void VectorInstruction::RunCount(int64_t count, Site site) const {
+  CheckField(site, "count", count, kRegBase ? 1 : 0, INT32_MAX);
+  const int64_t repeats = (count + kRepeatLanes - 1) / kRepeatLanes;
+  Run(kRepeatLanes, repeats, count - (repeats - 1) * kRepeatLanes, site);
+}
+
+void VectorInstruction::RunRepeats(uint64_t mask, int64_t repeats, Site site) const {
+  CheckRepeats(static_cast<int64_t>(mask), repeats, site);
+  Run(mask, repeats, mask, site);
+}
+
+void VectorInstruction::Run(uint32_t mask, int64_t repeats, uint32_t last_mask, Site site) const {
+  Core& core = Core::Current();
+  core.Issue(Pipe::kVector, site);
+  core.pipes().Occupy(Pipe::kVector,
+                      cost::kVectorStartup + cycles_per_repeat * static_cast<double>(repeats));
+  core.CheckAligned(dst.address, kBlockBytes);
+  for (uint32_t i = 0; i < source_count; ++i) core.CheckAligned(sources[i].address, kBlockBytes);
+  std::array<Lanes, 2> inputs;
+  for (int64_t repeat = 0; repeat < repeats; ++repeat) {
+    const uint32_t count = repeat + 1 == repeats ? last_mask : mask;
+    for (uint32_t i = 0; i < source_count; ++i) {
+      CheckOverlap(dst, sources[i], repeat, count, site);
+      inputs[i] = sources[i].Read(core, repeat, count, may_accumulate && i == 1);
+    }
+    dst.Write(core, repeat, count,
+              {compute(inputs[0], inputs[1], scalar), inputs[0].taints | inputs[1].taints});
+  }
+}
+
+void SumEachRepeat(uint8_t* dst, int64_t dst_stride, const Operand& src, int64_t mask,
+                   int64_t repeats, Site site) {
+  CheckRepeats(mask, repeats, site);
+  CheckField(site, "dstRepStride", dst_stride, 0, UINT16_MAX);
+  CheckField(site, "srcBlkStride", src.block_stride, 0, UINT16_MAX);
+  CheckField(site, "srcRepStride", src.repeat_stride, 0, UINT16_MAX);
+  Core& core = Core::Current();
+  core.Issue(Pipe::kVector, site);
+  core.pipes().Occupy(Pipe::kVector, cost::kVectorStartup +
+                                         cost::kWholeReduceRepeat * static_cast<double>(repeats));
+  core.CheckAligned(dst, sizeof(float));
+  core.CheckAligned(src.address, kBlockBytes);
+  for (int64_t repeat = 0; repeat < repeats; ++repeat) {
+    const Lanes input = src.Read(core, repeat, mask, false);
+    Lanes sum{Bits(simd::F32{simd::SumLanes(input.floats())})};
+    for (int64_t lane = 0; lane < mask; ++lane) sum.taints[0] |= input.taints[lane];
+    Operand{dst + repeat * dst_stride * sizeof(float), sizeof(float), 1, 0}.Write(core, 0, 1, sum);
+  }
+}
+
+namespace lane_op {
+
+simd::U32 Fill(const Lanes&, const Lanes&, float scalar) { return Bits(scalar - simd::F32{}); }
+simd::U32 Scale(const Lanes& first, const Lanes&, float scalar) {
+  return Bits(first.floats() * scalar);
+}
+simd::U32 ScaleAndAdd(const Lanes& first, const Lanes& second, float scalar) {
+  return Bits(first.floats() * scalar + second.floats());
+}
+simd::U32 Add(const Lanes& first, const Lanes& second, float) {
+  return Bits(first.floats() + second.floats());
+}
+simd::U32 Divide(const Lanes& first, const Lanes& second, float) {
+  return Bits(first.floats() / second.floats());
+}
+simd::U32 FromHalf(const Lanes& first, const Lanes&, float) {
+  return Bits(simd::FromHalf(simd::LowHalves(first.bits)));
+}
+simd::U32 FromBfloat16(const Lanes& first, const Lanes&, float) { return first.bits << 16; }
+simd::U32 ToHalf(const Lanes& first, const Lanes&, float) {
+  return simd::ZeroExtend(simd::ToHalf(first.floats()));
+}
+simd::U32 ToBfloat16(const Lanes& first, const Lanes&, float) {
+  return simd::ToBfloat16(first.floats());
+}
+
+}  // namespace lane_op
+}  // namespace emulator

@@ -1,0 +1,34 @@
+// What differs between the CPU library and the NPU library.
+#pragma once
+
+#include <string>
+
+#include "op_api/status.h"
+#include "op_host/chip.h"
+#include "op_host/plan.h"
+#include "op_kernel/launch.h"
+
+namespace ascops {
+
+using Launcher = void (*)(const LaunchArguments&);
+
+// Loads `libascops_<library>.so` from beside this library, once, and finds a kernel's launcher.
+Launcher FindLauncher(const std::string& library, const std::string& kernel);
+
+namespace backend {
+
+// The chip that the calling thread's work goes to.
+const Chip& CurrentChip();
+
+std::string KernelLibrary(const Chip& chip);
+
+// Whether the host can read the tensors, and so check their contents before a launch.
+bool DataIsOnHost();
+
+// Phase 1 calls this for each launch, so that phase 2 need not allocate.
+void Prepare(const Launch& launch);
+void BeginRun(const Chip& chip);
+void Start(const Chip& chip, const Launch& launch, Launcher launcher, LaunchArguments arguments);
+
+}  // namespace backend
+}  // namespace ascops

@@ -1,0 +1,41 @@
+/* What ascops adds to the aclnn interface. Each operator's entries are in aclnnop/. */
+#pragma once
+
+#include "acl/acl.h"
+#include "aclnn/acl_meta.h"
+
+#define ASCOPS_API __attribute__((visibility("default")))
+
+#ifndef ACLNN_SUCCESS
+#define ACLNN_SUCCESS 0
+#define ACLNN_ERR_PARAM_NULLPTR 161001
+#define ACLNN_ERR_PARAM_INVALID 161002
+#define ACLNN_ERR_RUNTIME_ERROR 361001
+#define ACLNN_ERR_INNER 561000
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Why the calling thread's latest failed call failed. */
+ASCOPS_API const char* ascopsGetLastError(void);
+
+/* An entry's second phase uses up its executor. This one does not: it runs the plan on other
+ * tensors with the same shapes, strides and dtypes. `addresses` holds the first element of each
+ * tensor that the entry reads or writes, in the entry's order. Threads may share an executor. */
+ASCOPS_API aclnnStatus ascopsRunExecutor(const aclOpExecutor* executor, void* const* addresses,
+                                         void* workspace, aclrtStream stream);
+
+/* Frees an executor that no second phase has used up. */
+ASCOPS_API void ascopsDestroyExecutor(aclOpExecutor* executor);
+
+/* The plan, as JSON. Like the other strings here, it lasts until the thread's next such call. */
+ASCOPS_API const char* ascopsDescribeExecutor(const aclOpExecutor* executor);
+
+/* The chip that the calling thread plans for, as JSON; null if there is none. */
+ASCOPS_API const char* ascopsDescribeChip(void);
+
+#ifdef __cplusplus
+}
+#endif

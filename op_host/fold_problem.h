@@ -1,0 +1,94 @@
+// A fold as an operator states it, before any tiling.
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "op_host/plan.h"
+#include "op_kernel/fold_tiling.h"
+
+namespace ascops {
+
+// What the planner needs to know about a Map. Each operator specialises it with:
+//
+//   static Map Identity(int64_t size);
+//   static bool IsIdentity(const Map&);
+//   static int64_t MostSources(const Map&, int64_t outputs);  // For any tile of that many outputs.
+//   static int64_t MostTerms(const Map&);                     // In the sum for one output.
+//   static bool Accumulates(const Map&);                      // Whether any piece does.
+template <typename Map>
+struct MapTraits;
+
+// Only a mean has axes that are summed whole, which the planner may then regroup.
+template <typename Map>
+bool IsSummed(const Map& /*map*/) {
+  return false;
+}
+template <typename Map>
+bool JoinSummed(Map& /*outer*/, const Map& /*inner*/) {
+  return false;
+}
+
+template <typename Map>
+struct FoldProblem {
+  std::vector<FoldAxis<Map>> axes;
+  Dtype src_dtype;
+  Dtype cast_dtype;
+  Dtype dst_dtype;
+  int64_t divisor = 1;
+
+  // A fold from `src` to `dst` that keeps their dtype, and as yet has only their complex parts.
+  static FoldProblem Between(const Layout& src, const Layout& dst) {
+    FoldProblem problem{{}, src.dtype, src.dtype, dst.dtype};
+    if (src.is_complex) problem.Add(MapTraits<Map>::Identity(2), 1, 1);
+    return problem;
+  }
+
+  void Add(const Map& map, int64_t src_stride, int64_t dst_stride) {
+    // The stride of an axis of one position means nothing, and must not look like a broadcast.
+    axes.push_back({map, map.src_size > 1 ? src_stride : 1, dst_stride, 1, 1});
+  }
+
+  bool OnAiCpu() const {
+    return !OnAiCore(src_dtype) || !OnAiCore(cast_dtype) || !OnAiCore(dst_dtype);
+  }
+
+  // Orders the axes as the source lies in memory, and joins those that continue one another.
+  void Simplify() {
+    using Axis = FoldAxis<Map>;
+    const auto trivial = [](const Axis& axis) {
+      return axis.map.dst_size == 1 && MapTraits<Map>::IsIdentity(axis.map);
+    };
+    axes.erase(std::remove_if(axes.begin(), axes.end(), trivial), axes.end());
+    if (axes.empty()) Add(MapTraits<Map>::Identity(1), 1, 1);
+    // Where the source has no order to offer, the destination's is taken.
+    std::stable_sort(axes.begin(), axes.end(),
+                     [](const Axis& a, const Axis& b) { return a.dst_stride > b.dst_stride; });
+    const auto placed = [](const Axis& axis) { return axis.map.src_size > 1 && axis.src_stride > 0; };
+    for (auto a = axes.begin(); a != axes.end(); ++a) {
+      for (auto b = a + 1; b != axes.end(); ++b) {
+        if (placed(*a) && placed(*b) && a->src_stride < b->src_stride) std::iter_swap(a, b);
+      }
+    }
+    for (size_t inner = axes.size() - 1; inner > 0; --inner) {
+      if (Join(axes[inner - 1], axes[inner])) axes.erase(axes.begin() + static_cast<long>(inner));
+    }
+  }
+
+ private:
+  static bool Join(FoldAxis<Map>& outer, const FoldAxis<Map>& inner) {
+    using Traits = MapTraits<Map>;
+    if (outer.src_stride != inner.src_stride * inner.map.src_size) return false;
+    if (Traits::IsIdentity(outer.map) && Traits::IsIdentity(inner.map)) {
+      if (outer.dst_stride != inner.dst_stride * inner.map.dst_size) return false;
+      outer.map = Traits::Identity(outer.map.dst_size * inner.map.dst_size);
+    } else if (!JoinSummed(outer.map, inner.map)) {
+      return false;
+    }
+    outer.src_stride = inner.src_stride;
+    outer.dst_stride = inner.dst_stride;
+    return true;
+  }
+};
+
+}  // namespace ascops

@@ -1,0 +1,293 @@
+// A fold is a linear map that acts on each axis by itself: every output position is a sum of
+// source positions. Means and the gradients of padding and average pooling are all folds, and
+// differ only in their Map, which says for one axis which sources each output takes:
+//
+//   int64_t src_size, dst_size;
+//   Range Sources(Range dst) const;                     // All that these outputs need.
+//   int64_t NextSource(Range dst, int64_t from) const;  // Skips a gap that they do not need.
+//   bool Copies(Range dst, Range src) const;            // Whether the outputs are these sources.
+//   class Cursor { Cursor(const Map&, Range dst, Range src); bool Next(Piece&); };
+//
+// This file holds the plan that the host makes for a fold, and the geometry that both sides share.
+#pragma once
+
+#include "op_kernel/row_sum.h"
+#include "op_kernel/tile_shape.h"
+
+namespace ascops {
+
+// `count` groups of outputs along one axis. Each group is `width` neighbours that all take the
+// sum of `taps` neighbouring sources. Positions count from the start of the tile. A cursor's
+// pieces write every output once before any piece accumulates.
+struct Piece {
+  int64_t dst;
+  int64_t src;
+  int64_t count;
+  int64_t taps;
+  int64_t dst_step = 1;
+  int64_t src_step = 1;
+  int64_t width = 1;
+  int64_t divisor = 1;
+  bool accumulate = false;
+  int64_t tap_step = 1;
+};
+
+template <typename Map>
+struct FoldAxis {
+  Map map;
+  int64_t src_stride;  // In elements. A tile holds one position of an axis whose stride is 0.
+  int64_t dst_stride;
+  uint32_t tile;   // Outputs in a tile.
+  uint32_t chunk;  // Sources in the UB at once. A tile that needs more takes several chunks.
+};
+
+enum class StepKind : uint8_t {
+  kConvert,
+  kFold,        // Applies one axis's map.
+  kFoldRows,    // The same for an axis that is the whole row: the sums become one packed row.
+  kComb,        // Shortens a summed axis to `keep` interleaved partial sums, to fill the lanes.
+  kBlocks,      // Shortens a summed axis to sums of `keep` neighbours, to stay accurate.
+  kTranspose,   // Turns the rows into columns, so that the axes in them can be folded as rows.
+  kAccumulate,  // Adds up the tile's chunks. The steps before it run for each chunk.
+  kDivide,
+};
+
+struct FoldStep {
+  StepKind kind;
+  Dtype dtype;  // Of its result.
+  uint8_t axis;
+  bool skippable;  // The next step can take this one's input, if the map only copies.
+  uint32_t keep;
+};
+
+// A level of partial sums takes this many terms before it is added into the next.
+constexpr uint32_t kTermsPerLevel = 32;
+constexpr uint32_t kMostLevels = 6;
+constexpr uint32_t kMostFoldSteps = kMostTileAxes + 10;
+
+// Every local buffer of the fold kernel. The planner fills it in, checks TotalBytes against the
+// chip, and the kernel allocates exactly this.
+struct FoldBuffers {
+  uint32_t queue_depth;
+  uint32_t in_bytes;
+  uint32_t out_bytes;
+  uint32_t scratch_count;
+  uint32_t scratch_bytes;
+  uint32_t levels;
+  uint32_t level_bytes;
+
+  ASCOPS_SHARED uint64_t TotalBytes() const {
+    return uint64_t{queue_depth} * (in_bytes + out_bytes) +
+           uint64_t{scratch_count} * scratch_bytes + uint64_t{levels} * level_bytes;
+  }
+};
+
+template <typename Map>
+struct FoldTiling {
+  FoldAxis<Map> axes[kMostTileAxes];
+  FoldStep steps[kMostFoldSteps];
+  uint32_t step_count;
+  TileShape loaded;  // The largest chunk, as the DMA brings it.
+  FoldBuffers buffers;
+  Dtype src_dtype;
+  Dtype cast_dtype;  // Each source is rounded to this before it is added.
+  Dtype dst_dtype;
+  int64_t divisor;
+  int64_t tiles;
+  uint64_t src_bytes;
+};
+
+// Goes through the tiles in order, and through each tile's chunks.
+template <typename Map>
+class FoldWalk {
+ public:
+  ASCOPS_SHARED FoldWalk(const FoldTiling<Map>& tiling, int64_t tile)
+      : tiling_(tiling), rank_(tiling.loaded.rank) {
+    for (uint32_t axis = rank_; axis-- > 0;) {
+      const int64_t size = tiling.axes[axis].tile;
+      const int64_t tiles = CeilDiv(tiling.axes[axis].map.dst_size, size);
+      MoveTile(axis, tile % tiles * size);
+      tile /= tiles;
+    }
+  }
+
+  ASCOPS_SHARED void NextTile() {
+    for (uint32_t axis = rank_; axis-- > 0;) {
+      const bool wraps = dst_[axis].end == tiling_.axes[axis].map.dst_size;
+      if (!wraps || dst_[axis].begin != 0) MoveTile(axis, wraps ? 0 : dst_[axis].end);
+      if (!wraps) return;
+    }
+  }
+
+  // After the last chunk, returns false and is back at the first.
+  ASCOPS_SHARED bool NextChunk() {
+    for (uint32_t axis = rank_; axis-- > 0;) {
+      const bool wraps = src_[axis].end == needed_[axis].end;
+      MoveChunk(axis, wraps ? needed_[axis].begin
+                            : tiling_.axes[axis].map.NextSource(dst_[axis], src_[axis].end));
+      if (!wraps) return true;
+    }
+    return false;
+  }
+
+  ASCOPS_SHARED Range dst(uint32_t axis) const { return dst_[axis]; }
+  ASCOPS_SHARED Range src(uint32_t axis) const { return src_[axis]; }
+
+  ASCOPS_SHARED int64_t SrcOffset() const {
+    int64_t offset = 0;
+    for (uint32_t i = 0; i < rank_; ++i) offset += src_[i].begin * tiling_.axes[i].src_stride;
+    return offset;
+  }
+  ASCOPS_SHARED int64_t DstOffset() const {
+    int64_t offset = 0;
+    for (uint32_t i = 0; i < rank_; ++i) offset += dst_[i].begin * tiling_.axes[i].dst_stride;
+    return offset;
+  }
+
+  ASCOPS_SHARED TileShape ChunkShape() const {
+    TileShape shape = tiling_.loaded;
+    for (uint32_t i = 0; i < rank_; ++i) {
+      shape.extents[i] = Min(shape.extents[i], static_cast<uint32_t>(src_[i].size()));
+    }
+    return shape;
+  }
+
+  ASCOPS_SHARED bool Skips(const FoldStep& step) const {
+    const FoldAxis<Map>& axis = tiling_.axes[step.axis];
+    return step.skippable && axis.map.Copies(dst_[step.axis], src_[step.axis]);
+  }
+
+ private:
+  ASCOPS_SHARED void MoveTile(uint32_t axis, int64_t begin) {
+    const Map& map = tiling_.axes[axis].map;
+    dst_[axis] = {begin, Min<int64_t>(begin + tiling_.axes[axis].tile, map.dst_size)};
+    needed_[axis] = map.Sources(dst_[axis]);
+    MoveChunk(axis, needed_[axis].begin);
+  }
+  ASCOPS_SHARED void MoveChunk(uint32_t axis, int64_t begin) {
+    src_[axis] = {begin, Min<int64_t>(begin + tiling_.axes[axis].chunk, needed_[axis].end)};
+  }
+
+  const FoldTiling<Map>& tiling_;
+  uint32_t rank_;
+  Range dst_[kMostTileAxes];
+  Range needed_[kMostTileAxes];
+  Range src_[kMostTileAxes];
+};
+
+// Changes a tile's shape as a step does. `outputs` is the tile's size along the step's axis.
+ASCOPS_SHARED inline void Reshape(TileShape& shape, const FoldStep& step, uint32_t outputs) {
+  uint32_t& extent = shape.extents[step.axis];
+  if (step.kind == StepKind::kFold || step.kind == StepKind::kFoldRows) extent = outputs;
+  if (step.kind == StepKind::kComb) extent = Min(extent, step.keep);
+  if (step.kind == StepKind::kBlocks) extent = CeilDiv(extent, step.keep);
+  if (step.kind == StepKind::kFoldRows || step.kind == StepKind::kTranspose) {
+    shape.flipped = !shape.flipped;
+  }
+}
+
+// The row sums that carry out one step along an axis on one chunk.
+template <typename Map>
+class StepSums {
+ public:
+  // Leaves `shape` as the step will.
+  ASCOPS_SHARED StepSums(const FoldTiling<Map>& tiling, const FoldStep& step,
+                         const FoldWalk<Map>& walk, TileShape& shape)
+      : cursor_(tiling.axes[step.axis].map, walk.dst(step.axis), walk.src(step.axis)),
+        step_(step),
+        sources_(shape.extents[step.axis]) {
+    const uint32_t axis = step.axis;
+    const bool in_row = shape.InRow(axis);
+    const uint32_t rows = in_row ? shape.Rows() : 1;
+    const auto src_pitch = static_cast<int32_t>(shape.Pitch());
+    cell_ = static_cast<int32_t>(shape.Stride(axis));
+    src_cell_ = tiling.axes[axis].src_stride == 0 ? 0 : cell_;
+    before_.count = shape.Before(axis);
+    Reshape(shape, step, static_cast<uint32_t>(walk.dst(axis).size()));
+    outputs_ = shape.extents[axis];
+    before_.src_step = static_cast<int32_t>(sources_) * cell_;
+    before_.dst_step = static_cast<int32_t>(outputs_) * cell_;
+    const bool packs = step.kind == StepKind::kFoldRows;
+    rows_ = {rows, src_pitch, packs ? 1 : static_cast<int32_t>(shape.Pitch())};
+  }
+
+  ASCOPS_SHARED bool Next(RowSum& sum) {
+    Piece piece{};
+    do {
+      if (!(step_.keep != 0 ? NextPartialSums(piece) : cursor_.Next(piece))) return false;
+      // Partial sums before this step leave fewer sources than the map counts on.
+      if (src_cell_ != 0) piece.taps = Min<int64_t>(piece.taps, sources_);
+      sum.src = static_cast<int32_t>(piece.src) * src_cell_;
+      sum.dst = static_cast<int32_t>(piece.dst) * cell_;
+      sum.loops[0] = rows_;
+      sum.loops[1] = before_;
+      const int32_t steps = piece.count > 1 ? 1 : 0;  // A lone group's step may be huge.
+      sum.loops[2] = {static_cast<uint32_t>(piece.count),
+                      static_cast<int32_t>(steps * piece.src_step) * src_cell_,
+                      static_cast<int32_t>(steps * piece.dst_step) * cell_};
+      sum.run = cell_;
+      sum.taps = static_cast<uint32_t>(piece.taps);
+      sum.tap_step = static_cast<int32_t>(piece.tap_step) * src_cell_;
+      sum.width = static_cast<uint32_t>(piece.width);
+      sum.width_step = cell_;
+      sum.divisor = piece.divisor;
+      sum.accumulate = piece.accumulate;
+    } while (sum.Empty());
+    sum.Simplify();
+    return true;
+  }
+
+ private:
+  // First the whole rounds of a comb, or the whole blocks; then the remainder.
+  ASCOPS_SHARED bool NextPartialSums(Piece& piece) {
+    if (outputs_ == 0 || stage_ == 2) return false;
+    const bool rest = stage_++ == 1;
+    const int64_t unit = step_.kind == StepKind::kComb ? outputs_ : step_.keep;
+    const int64_t whole = sources_ / unit;
+    const int64_t left = sources_ % unit;
+    if (step_.kind == StepKind::kComb) {
+      piece = rest ? Piece{0, whole * unit, left, 1} : Piece{0, 0, unit, whole};
+      piece.accumulate = rest;
+      piece.tap_step = unit;
+    } else {
+      piece = rest ? Piece{whole, whole * unit, outputs_ - whole, left}
+                   : Piece{0, 0, whole, unit, 1, unit};
+    }
+    return true;
+  }
+
+  typename Map::Cursor cursor_;
+  FoldStep step_;
+  uint32_t stage_ = 0;
+  uint32_t sources_;
+  uint32_t outputs_;
+  int32_t cell_;
+  int32_t src_cell_;
+  Loop rows_;
+  Loop before_;
+};
+
+// Keeps a long sum accurate by adding in levels, like the digits of a counter. Adder is called as
+// add(level, from, accumulate), where `from` is a lower level or kNewTerm.
+class LevelCounter {
+ public:
+  static constexpr uint32_t kNewTerm = kMostLevels;
+
+  ASCOPS_SHARED explicit LevelCounter(uint32_t levels) : levels_(levels) {}
+
+  // With `last` set, the top level holds the total afterwards and the counter starts again.
+  template <typename Adder>
+  ASCOPS_SHARED void Add(Adder& adder, bool last) {
+    for (uint32_t level = 0; level < levels_; ++level) {
+      adder.Add(level, level == 0 ? kNewTerm : level - 1, terms_[level] != 0);
+      if (!last && (++terms_[level] < kTermsPerLevel || level + 1 == levels_)) return;
+      terms_[level] = 0;
+    }
+  }
+
+ private:
+  uint32_t levels_;
+  uint64_t terms_[kMostLevels] = {};
+};
+
+}  // namespace ascops

@@ -1,0 +1,56 @@
+// The boundary between the host library and a kernel library. A kernel library exports
+// `ascops_launch_<kernel name>`, and the host finds it by that name.
+#pragma once
+
+#include <cstdint>
+
+// The emulator defines these two first.
+#ifndef ASCOPS_LAUNCH
+#define ASCOPS_LAUNCH(kernel, blocks, stream, ...) kernel<<<blocks, nullptr, stream>>>(__VA_ARGS__)
+#define ASCOPS_LAUNCH_AICPU(kernel, blocks, stream, arguments) \
+  kernel<<<blocks, nullptr, stream>>>(&(arguments), sizeof(arguments))
+#endif
+
+#define ASCOPS_LAUNCHER(name)                                                  \
+  extern "C" __attribute__((visibility("default"))) void ascops_launch_##name( \
+      const ::ascops::LaunchArguments& launch)
+
+namespace ascops {
+
+constexpr uint32_t kMostKernelTensors = 4;
+
+struct LaunchArguments {
+  uint32_t blocks;
+  void* stream;
+  uint8_t* tensors[kMostKernelTensors];
+  const void* tiling;
+
+  template <typename Tiling>
+  const Tiling& TilingAs() const {
+    return *static_cast<const Tiling*>(tiling);
+  }
+};
+
+// An AI CPU kernel takes one pointer, to this. The chip runs one block; the CPU build may run more.
+template <typename Tiling>
+struct AiCpuArguments {
+  explicit AiCpuArguments(const LaunchArguments& launch)
+      : blocks(launch.blocks), tiling(launch.TilingAs<Tiling>()) {
+    for (uint32_t i = 0; i < kMostKernelTensors; ++i) tensors[i] = launch.tensors[i];
+  }
+
+  uint32_t block = 0;
+  uint32_t blocks;
+  uint8_t* tensors[kMostKernelTensors];
+  Tiling tiling;
+};
+
+}  // namespace ascops
+
+// Declares the AI CPU kernel `name`, which a .aicpu file defines, and exports its launcher.
+#define ASCOPS_AICPU_LAUNCHER(name, Tiling)                               \
+  extern __global__ __aicpu__ uint32_t name(void* arguments);             \
+  ASCOPS_LAUNCHER(name) {                                                 \
+    ::ascops::AiCpuArguments<Tiling> arguments(launch);                   \
+    ASCOPS_LAUNCH_AICPU(name, launch.blocks, launch.stream, arguments);   \
+  }

@@ -1,0 +1,45 @@
+// How a box of a tensor lies in the UB.
+#pragma once
+
+#include "op_kernel/common.h"
+
+namespace ascops {
+
+// Eight tensor axes, one for complex parts, and one that the planner may split off.
+constexpr uint32_t kMostTileAxes = 10;
+// TransDataTo5HD takes 16 rows at a time.
+constexpr uint32_t kTransposeRows = 16;
+
+// A tile is a matrix. The axes on one side of `split` lie packed along each row, which is what the
+// DMA moves as one burst and what the vector unit works along; the others number the rows.
+struct TileShape {
+  uint32_t extents[kMostTileAxes];
+  uint32_t rank;
+  uint32_t split;
+  uint32_t granule;  // Rows start on multiples of this many elements.
+  bool flipped;      // If set, the axes before `split` are the ones along the rows.
+
+  ASCOPS_SHARED uint32_t Product(uint32_t first, uint32_t last) const {
+    uint32_t product = 1;
+    for (uint32_t axis = first; axis < last; ++axis) product *= extents[axis];
+    return product;
+  }
+  ASCOPS_SHARED bool InRow(uint32_t axis) const { return (axis < split) == flipped; }
+  ASCOPS_SHARED uint32_t Rows() const { return flipped ? Product(split, rank) : Product(0, split); }
+  ASCOPS_SHARED uint32_t Columns() const {
+    return flipped ? Product(0, split) : Product(split, rank);
+  }
+  ASCOPS_SHARED uint32_t Pitch() const { return RoundUp(Columns(), granule); }
+  ASCOPS_SHARED uint32_t Elements() const { return Rows() * Pitch(); }
+
+  // The number of positions of the axes before this one, on its own side of the split.
+  ASCOPS_SHARED uint32_t Before(uint32_t axis) const {
+    return Product(axis < split ? 0 : split, axis);
+  }
+  ASCOPS_SHARED uint32_t Stride(uint32_t axis) const {
+    const uint32_t after = Product(axis + 1, axis < split ? split : rank);
+    return InRow(axis) ? after : after * Pitch();
+  }
+};
+
+}  // namespace ascops

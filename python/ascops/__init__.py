@@ -1,0 +1,34 @@
+"""Ascend NPU operators in AscendC that also run on any CPU."""
+
+from ascops import aclnn
+from ascops._errors import AclnnError
+from ascops._explain import Explanation, explain
+from ascops._ops.pad_grad import (
+    reflection_pad1d_backward,
+    reflection_pad2d_backward,
+    reflection_pad3d_backward,
+    replication_pad1d_backward,
+    replication_pad2d_backward,
+    replication_pad3d_backward,
+)
+from ascops._ops.reduce_mean import global_average_pool, mean, reduce_mean
+from ascops._trace import Launch, Trace, emulate
+
+__all__ = [
+    "AclnnError",
+    "Explanation",
+    "Launch",
+    "Trace",
+    "aclnn",
+    "emulate",
+    "explain",
+    "global_average_pool",
+    "mean",
+    "reduce_mean",
+    "reflection_pad1d_backward",
+    "reflection_pad2d_backward",
+    "reflection_pad3d_backward",
+    "replication_pad1d_backward",
+    "replication_pad2d_backward",
+    "replication_pad3d_backward",
+]

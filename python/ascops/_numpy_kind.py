@@ -1,0 +1,80 @@
+"""NumPy arrays."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+
+from ascops._arguments import Array
+from ascops._errors import AclnnError
+from ascops._kind import Key
+from ascops._spec import Spec, dtype_name
+
+
+def _check_within_owner(array: Array) -> None:
+    """`as_strided` makes views that reach anywhere."""
+    owner, base = array, array.base
+    while base is not None:
+        owner = base if isinstance(base, np.ndarray) else owner
+        base = getattr(base, "base", None)
+    (begin, end), (least, most) = byte_bounds(array), byte_bounds(owner)
+    if array.size and (begin < least or end > most):
+        raise AclnnError(
+            f"a view of shape {array.shape} and strides {array.strides} reaches past the "
+            f"{most - least} bytes that it is a view of"
+        )
+
+
+class NumpyKind:
+    def plain(self, array: Array) -> Array:
+        if type(array) is not np.ndarray:
+            if not isinstance(array, np.ndarray | np.generic) or np.ma.isMaskedArray(array):
+                raise TypeError(f"expected a plain NumPy array, not {type(array).__name__}")
+            array = np.asarray(array)
+        flags, base = array.flags, array.base
+        if base is not None and type(base) is not np.ndarray:
+            _check_within_owner(array)
+        if flags.aligned and array.dtype.isnative:
+            size = array.itemsize or 1
+            if flags.forc or all(step >= 0 and step % size == 0 for step in array.strides):
+                return array
+        return array.astype(array.dtype.newbyteorder("="))
+
+    def key(self, array: Array) -> Key:
+        return array.shape, array.strides, array.dtype
+
+    def spec(self, key: Key) -> Spec:
+        shape, strides, dtype = key
+        name = dtype_name(dtype, "an array's dtype")
+        return Spec(shape, tuple(step // dtype.itemsize for step in strides), name)
+
+    def place(self, keys: Sequence[Key]) -> None:
+        return None
+
+    def device(self, place: None) -> None:
+        return None
+
+    def allocator(self, spec: Spec, place: None) -> Callable[[], Array]:
+        dtype = np.dtype(spec.dtype)
+        strides = tuple(step * dtype.itemsize for step in spec.strides)
+        return partial(np.ndarray, spec.shape, dtype, None, 0, strides)
+
+    def address(self, array: Array, span_bytes: int) -> int:
+        address: int = array.ctypes.data
+        return address
+
+    def check_writable(self, out: Array) -> None:
+        if not isinstance(out, np.ndarray):
+            raise TypeError(f"out must be a NumPy array like the inputs, not {type(out).__name__}")
+        if not out.flags.writeable:
+            raise AclnnError("out is read-only; it must be writable")
+        span = out.itemsize
+        for step, size in sorted(zip(map(abs, out.strides), out.shape, strict=True)):
+            if size > 1 and step < span and out.size:
+                raise AclnnError(f"out (strides {out.strides}) may overlap itself")
+            span += (size - 1) * step
+
+    def deliver(self, out: Array, result: Array) -> None:
+        if result is not out and not np.may_share_memory(out, result):
+            out[...] = result

@@ -1,0 +1,1 @@
+"""The array API, one module for each operator family."""

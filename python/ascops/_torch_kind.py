@@ -1,0 +1,105 @@
+"""Torch tensors, on the CPU or an NPU. Imported only once a tensor has been seen."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+import torch
+
+from ascops._arguments import Array
+from ascops._errors import AclnnError
+from ascops._kind import Key
+from ascops._library import Library, npu_library
+from ascops._spec import Spec, dtype_name
+
+# NCHW, NHWC, ND and NCDHW, in which torch_npu's strides mean what they say.
+_BASE_FORMATS = (0, 1, 2, 30)
+_FORMAT_ND = 2
+
+
+class TorchNpu:
+    def __init__(self, device: torch.device) -> None:
+        self._device = device
+        self._npu = import_module("torch_npu").npu
+
+    def library(self) -> Library:
+        return npu_library()
+
+    def activated(self) -> AbstractContextManager[object]:
+        scope: AbstractContextManager[object] = self._npu.device(self._device)
+        return scope
+
+    def stream(self) -> int:
+        # The getter drains torch_npu's task queue. A kept value would let a launch overtake it.
+        stream: int = self._npu.current_stream(self._device).npu_stream
+        return stream
+
+
+def _in_base_format(tensor: Array) -> Array:
+    torch_npu = import_module("torch_npu")
+    if int(torch_npu.get_npu_format(tensor)) in _BASE_FORMATS:
+        return tensor
+    return torch_npu.npu_format_cast(tensor, _FORMAT_ND)
+
+
+class TorchKind:
+    def plain(self, array: Array) -> Array:
+        if type(array) is not torch.Tensor and (
+            not isinstance(array, torch.Tensor)
+            or type(array).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
+        ):
+            raise TypeError(f"expected a plain torch tensor, not {type(array).__name__}")
+        if array.layout is not torch.strided or array.is_nested:
+            raise AclnnError(f"a tensor is nested or has layout {array.layout}; it must be dense")
+        if array.is_conj() or array.is_neg():
+            array = array.resolve_conj().resolve_neg()
+        return array if array.is_cpu or array.device.type != "npu" else _in_base_format(array)
+
+    def key(self, array: Array) -> Key:
+        return array.shape, array.stride(), array.dtype, array.device
+
+    def spec(self, key: Key) -> Spec:
+        return Spec(tuple(key[0]), key[1], dtype_name(key[2], "a tensor's dtype"))
+
+    def place(self, keys: Sequence[Key]) -> torch.device:
+        devices: set[torch.device] = {key[3] for key in keys}
+        if len(devices) > 1:
+            names = " and ".join(sorted(map(str, devices)))
+            raise AclnnError(f"the tensors are on {names}; move them to one device with .to()")
+        return devices.pop()
+
+    def device(self, place: torch.device) -> TorchNpu | None:
+        if place.type not in ("cpu", "npu"):
+            raise AclnnError(f"the tensors are on {place}; move them to cpu or npu with .to()")
+        return TorchNpu(place) if place.type == "npu" else None
+
+    def allocator(self, spec: Spec, place: torch.device) -> Callable[[], Array]:
+        dtype = getattr(torch, spec.dtype)
+        return partial(torch.empty_strided, spec.shape, spec.strides, dtype=dtype, device=place)
+
+    def address(self, array: Any, span_bytes: int) -> int:
+        if array.requires_grad and torch.is_grad_enabled():
+            raise AclnnError(
+                "a tensor requires grad, and this call would lose its graph; detach it or use "
+                "torch.no_grad()"
+            )
+        # A storage can be shrunk under its views, as sharded training does.
+        stored = array.untyped_storage().nbytes()
+        if span_bytes and array.storage_offset() * array.itemsize + span_bytes > stored:
+            raise AclnnError(
+                f"a tensor of shape {tuple(array.shape)} reaches past its storage of {stored} bytes"
+            )
+        address: int = array.data_ptr()
+        return address
+
+    def check_writable(self, out: Array) -> None:
+        if not isinstance(out, torch.Tensor):
+            raise TypeError(f"out must be a torch tensor like the inputs, not {type(out).__name__}")
+
+    def deliver(self, out: Array, result: Array) -> None:
+        if result is out:
+            torch.autograd.graph.increment_version(out)
+        else:
+            out.copy_(result)

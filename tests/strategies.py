@@ -1,0 +1,72 @@
+"""Random tensors in the layouts that users bring."""
+
+import math
+
+import torch
+from hypothesis import strategies as st
+
+# On both sides of a block, a vector, a repeat and a tile.
+AWKWARD = [1, 1, 2, 2, 3, 5, 7, 8, 9, 15, 16, 17, 31, 33, 64, 65, 129, 257, 1000, 4099, 70001]
+LAYOUTS = ["contiguous", "contiguous", "channels_last", "permuted", "sliced", "broadcast"]
+
+
+@st.composite
+def shapes(draw, rank, most_elements=150_000):
+    shape = [1] * rank
+    for axis in draw(st.permutations(range(rank))):
+        room = most_elements // math.prod(shape)
+        shape[axis] = draw(st.sampled_from([size for size in AWKWARD if size <= room]))
+    return shape
+
+
+@st.composite
+def views(draw, shape, dtype, layouts=LAYOUTS):
+    """Returns a view of the shape, and its storage."""
+    layout = draw(st.sampled_from(layouts))
+    rank = len(shape)
+    order = list(range(rank))
+    if layout == "channels_last" and rank > 2:
+        order = [0, *order[2:], 1]
+    elif layout == "permuted":
+        order = draw(st.permutations(order))
+    strides, span = [0] * rank, 1
+    for axis in reversed(order):
+        if layout == "broadcast" and draw(st.booleans()):
+            continue
+        strides[axis] = span * (draw(st.sampled_from([1, 1, 2])) if layout == "sliced" else 1)
+        span = strides[axis] * max(shape[axis], 1)
+        span += draw(st.sampled_from([0, 3])) if layout == "sliced" else 0
+    offset = draw(st.sampled_from([0, 1])) if layout == "sliced" else 0
+    storage = torch.empty(offset + span, dtype=dtype)
+    return storage.as_strided(shape, strides, offset), storage
+
+
+@st.composite
+def tensors(draw, shape, dtype, layouts=LAYOUTS):
+    view, storage = draw(views(shape, dtype, layouts))
+    generator = torch.Generator().manual_seed(draw(st.integers(0, 2**16)))
+    values = torch.randn(
+        storage.shape, dtype=torch.complex128 if dtype.is_complex else None, generator=generator
+    )
+    storage.copy_(values + draw(st.sampled_from([0, 3])))
+    special = draw(st.sampled_from([None, None, None, math.nan, math.inf]))
+    if special is not None:
+        storage[torch.randint(len(storage), (2,), generator=generator)] = special
+    return view
+
+
+class Output:
+    """An output prefilled with NaN, which also notices a write to the gaps of its view."""
+
+    def __init__(self, view, storage):
+        self.tensor = view
+        self._storage = storage.fill_(math.nan)
+
+    def assert_gaps_untouched(self):
+        self.tensor.fill_(math.nan)
+        assert self._storage.isnan().all()
+
+
+def outputs(shape, dtype):
+    layouts = [layout for layout in LAYOUTS if layout != "broadcast"]
+    return views(shape, dtype, layouts).map(lambda made: Output(*made))
