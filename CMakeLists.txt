@@ -21,7 +21,7 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-psabi;-Wno-unk
 include_directories(${PROJECT_SOURCE_DIR})
 
 # An operator has a file of this name in op_kernel/, op_host/ and op_api/.
-set(OPERATORS pad_grad reduce_mean)
+set(OPERATORS avg_pool_grad max_pool_grad pad_grad reduce_mean)
 
 foreach(operator IN LISTS OPERATORS)
   list(APPEND host_sources op_host/${operator}.cpp)
@@ -29,25 +29,36 @@ foreach(operator IN LISTS OPERATORS)
   file(GLOB sources CONFIGURE_DEPENDS op_kernel/${operator}.asc op_kernel/${operator}.aicpu)
   list(APPEND kernel_sources ${sources})
 endforeach()
-list(APPEND api_sources op_api/descriptors.cpp op_api/executor.cpp op_api/kernel_library.cpp)
+list(APPEND api_sources op_api/descriptors.cpp op_api/executor.cpp op_api/kernel_library.cpp
+     op_api/max_pool_indices.cpp)
 
 add_library(planner OBJECT op_host/chip.cpp ${host_sources})
 target_compile_options(planner PRIVATE $<$<CONFIG:Release>:-O2>)
 
 # ---- The CPU library, and the kernels once for each emulated target ----
 
-add_library(ascops SHARED ${api_sources} op_api/backend_cpu.cpp emulator/acl.cpp)
+add_library(ascops SHARED ${api_sources} op_api/backend_cpu.cpp emulator/acl.cpp emulator/threads.cpp)
 target_compile_options(ascops PRIVATE $<$<CONFIG:Release>:-O2>)
 target_include_directories(ascops PUBLIC
   "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/op_api/include;${PROJECT_SOURCE_DIR}/emulator/include>"
   "$<INSTALL_INTERFACE:ascops/include;ascops/include/cpu>")
 find_package(Threads REQUIRED)
-target_link_libraries(ascops PRIVATE planner Threads::Threads ${CMAKE_DL_LIBS})
+find_package(OpenMP)
+target_link_libraries(ascops PRIVATE planner Threads::Threads ${CMAKE_DL_LIBS}
+                      $<TARGET_NAME_IF_EXISTS:OpenMP::OpenMP_CXX>)
 
-# One translation unit for all kernels, so that their shared primitives are compiled once.
-list(TRANSFORM kernel_sources REPLACE ".+" "#include \"\\0\"\n" OUTPUT_VARIABLE includes)
-string(JOIN "" includes "#include \"kernel_operator.h\"\n" ${includes})
-file(CONFIGURE OUTPUT kernels.cpp CONTENT "${includes}")
+# Kernels share a translation unit, so that their common primitives are compiled once.
+function(write_unit name)
+  list(TRANSFORM ARGN REPLACE ".+" "#include \"\\0\"\n" OUTPUT_VARIABLE includes)
+  string(JOIN "" includes "#include \"kernel_operator.h\"\n" ${includes})
+  file(CONFIGURE OUTPUT ${name}.cpp CONTENT "${includes}")
+endfunction()
+set(simt_sources ${PROJECT_SOURCE_DIR}/op_kernel/max_pool_grad.asc)
+set(simd_sources ${kernel_sources})
+list(REMOVE_ITEM simd_sources ${simt_sources})
+write_unit(kernels ${kernel_sources})
+write_unit(simd_kernels ${simd_sources})
+write_unit(simt_kernels ${simt_sources})
 
 function(emulate target strict regbase)
   target_include_directories(${target} PRIVATE emulator/include)
@@ -63,11 +74,9 @@ function(add_kernel_library name)
   add_dependencies(ascops ascops_${name})
 endfunction()
 
-find_package(OpenMP)
 function(add_fast_kernels name)
   add_kernel_library(fast_${name} ${PROJECT_BINARY_DIR}/kernels.cpp emulator/fast_launch.cpp)
   emulate(ascops_fast_${name} 0 1 -ffp-contract=fast -ftree-vectorize ${ARGN})
-  target_link_libraries(ascops_fast_${name} PRIVATE $<TARGET_NAME_IF_EXISTS:OpenMP::OpenMP_CXX>)
 endfunction()
 
 add_fast_kernels(baseline)
@@ -77,16 +86,22 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_fast_kernels(avx512 ${avx2} -mavx512f -mavx512bw -mavx512vl -mavx512dq)
 endif()
 
-set(architectures dav2201 dav3510)
-set(is_regbase 0 1)
-foreach(architecture regbase IN ZIP_LISTS architectures is_regbase)
-  add_library(checker_${architecture} OBJECT emulator/core.cpp emulator/global_memory.cpp
+function(add_strict_kernels name regbase)
+  add_library(checker_${name} OBJECT emulator/core.cpp emulator/global_memory.cpp emulator/simt.cpp
               emulator/strict_launch.cpp emulator/vector.cpp)
-  emulate(checker_${architecture} 1 ${regbase} -ftree-vectorize)
-  add_kernel_library(strict_${architecture} ${PROJECT_BINARY_DIR}/kernels.cpp)
-  emulate(ascops_strict_${architecture} 1 ${regbase})
-  target_link_libraries(ascops_strict_${architecture} PRIVATE checker_${architecture})
-endforeach()
+  emulate(checker_${name} 1 ${regbase} -ftree-vectorize)
+  add_kernel_library(strict_${name} ${ARGN})
+  emulate(ascops_strict_${name} 1 ${regbase})
+  target_link_libraries(ascops_strict_${name} PRIVATE checker_${name})
+endfunction()
+
+add_strict_kernels(dav2201 0 ${PROJECT_BINARY_DIR}/kernels.cpp)
+add_strict_kernels(dav3510 1 ${PROJECT_BINARY_DIR}/simd_kernels.cpp ${PROJECT_BINARY_DIR}/simt_kernels.cpp)
+# SIMT code uses plain pointers. This flag makes the compiler report each access, to
+# emulator/simt.cpp; no sanitizer's runtime is linked.
+set(watch_accesses -fno-sanitize=all -fsanitize=thread)
+set_source_files_properties(${PROJECT_BINARY_DIR}/simt_kernels.cpp PROPERTIES
+                            COMPILE_OPTIONS "${watch_accesses}")
 
 install(TARGETS ascops EXPORT ascops DESTINATION ascops/lib)
 install(DIRECTORY op_api/include/ DESTINATION ascops/include)

@@ -1,6 +1,7 @@
 """Counts traffic and estimates time in strict mode. Nothing here runs on an NPU."""
 
 import ascops
+
 from benchmarks.common import Summary, chosen_rows, parser
 from tests import cases
 from tests.accuracy import A2, REGBASE

@@ -20,6 +20,25 @@ def pad(kind, shape, padding):
     return entry, {"input": shape, "grad_output": padded}, {"padding": padding}
 
 
+def average_pool(shape, kernel, stride, padding, count_include_pad=True):
+    axes = len(shape) - 2
+    counts = [(size + 2 * padding - kernel) // stride + 1 for size in shape[2:]]
+    window = {
+        "kernel_size": [kernel] * axes,
+        "stride": [stride] * axes,
+        "padding": [padding] * axes,
+    }
+    options = {"ceil_mode": False, "count_include_pad": count_include_pad, "divisor_override": 0}
+    shapes = {"input": shape, "grad_output": shape[:2] + counts}
+    return f"aclnnAvgPool{axes}dBackward", shapes, window | options
+
+
+def max_pool(shape, counts):
+    shapes = {"input": shape, "grad_output": shape[:2] + counts}
+    attrs = {"output_size": counts, "index_dtype": "int64"}
+    return f"aclnnAdaptiveMaxPool{len(counts)}dBackward", shapes, attrs
+
+
 LAYERS = [
     ("resnet-head", BOTH, mean([64, 2048, 7, 7], [2, 3])),
     ("bert-hidden", FIRST, mean([16, 512, 768], [2])),
@@ -31,22 +50,35 @@ LAYERS = [
     ("image-filter", BOTH, pad("Replication", [8, 64, 96, 96], [1] * 4)),
     ("cyclegan", FIRST, pad("Reflection", [4, 256, 64, 64], [1] * 4)),
     ("video-vae", FIRST, pad("Replication", [1, 64, 17, 64, 64], [1, 1, 1, 1, 2, 0])),
+    ("densenet", BOTH, average_pool([16, 128, 56, 56], 2, 2, 0)),
+    ("inception", BOTH, average_pool([16, 288, 35, 35], 3, 1, 1)),
+    ("pix2pixhd", FIRST, average_pool([8, 3, 512, 512], 3, 2, 1, count_include_pad=False)),
+    ("segformer", FIRST, average_pool([16, 64, 64, 64], 8, 8, 0)),
+    ("video", FIRST, average_pool([4, 64, 16, 28, 28], 2, 2, 0)),
+    ("divisible", BOTH, max_pool([16, 256, 28, 28], [7, 7])),
+    ("pyramid", FIRST, max_pool([32, 256, 25, 25], [6, 6])),
+    ("cbam", FIRST, max_pool([16, 256, 32, 32], [1, 1])),
+    ("video-divisible", FIRST, max_pool([4, 64, 16, 28, 28], [4, 7, 7])),
+    ("video-overlap", FIRST, max_pool([4, 64, 15, 30, 30], [4, 7, 7])),
 ]
 
 
 def make_row(name, layer, dtype, layout):
     entry, shapes, attrs = layer
+    if entry == "aclnnAvgPool3dBackward":  # PyTorch has no 16-bit CPU kernel to compare with.
+        dtype = "float32"
     row = {"entry": entry, "dtype": dtype, "memory_format": layout, "shapes": shapes}
     return {"id": f"{name}-{layout}-{dtype}", **row, "attrs": attrs}
 
 
 def model_rows():
-    return [
+    rows = (
         make_row(name, layer, dtype, layout)
         for name, layouts, layer in LAYERS
         for layout in layouts
         for dtype in DTYPES
-    ]
+    )
+    return list({row["id"]: row for row in rows}.values())
 
 
 def fresh_shape(rng, axes, elements):
@@ -72,7 +104,24 @@ def fresh_pad(rng, elements):
     return pad(rng.choice(["Replication", "Reflection"]), fresh_shape(rng, axes, elements), padding)
 
 
-FRESH = [fresh_mean, fresh_pad]
+def fresh_average_pool(rng, elements):
+    shape = fresh_shape(rng, rng.choice([2, 2, 2, 3]), elements)
+    kernel = min(rng.choice([2, 2, 3, 3, 4, 5, 7]), *shape[2:])
+    stride = rng.choice([kernel, kernel, 1, 2])
+    padding = 0 if stride == kernel else kernel // 2
+    return average_pool(shape, kernel, stride, padding, rng.random() < 0.7)
+
+
+def fresh_max_pool(rng, elements):
+    shape = fresh_shape(rng, rng.choice([2, 2, 2, 3]), elements)
+    ratio = rng.choice([2, 3, 4, 4, 7, 1000])
+    counts = [max(1, size // ratio) for size in shape[2:]]
+    if ratio < 1000 and rng.random() < 0.5:
+        shape[2:] = [count * ratio for count in counts]
+    return max_pool(shape, counts)
+
+
+FRESH = [fresh_mean, fresh_pad, fresh_average_pool, fresh_max_pool]
 
 
 def fresh_rows(seed, count=16):

@@ -91,7 +91,8 @@ aclTensor* aclCreateTensor(const int64_t* viewDims, uint64_t viewDimsNum, aclDat
                            const int64_t* stride, int64_t offset, aclFormat format,
                            const int64_t* storageDims, uint64_t storageDimsNum,
                            void* tensorData) try {
-  if ((viewDims == nullptr && viewDimsNum != 0) || (storageDims == nullptr && storageDimsNum != 0)) {
+  if ((viewDims == nullptr && viewDimsNum != 0) ||
+      (storageDims == nullptr && storageDimsNum != 0)) {
     return nullptr;
   }
   std::vector<int64_t> strides(viewDimsNum);

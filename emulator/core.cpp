@@ -26,7 +26,8 @@ uint8_t* ThreadArena() {
 const char* Name(Pipe pipe) { return kPipeNames[static_cast<int>(pipe)]; }
 
 const char* Explain(uint8_t taint) {
-  if ((taint & kStaleLoad) != 0) return "a register load that no LocalMemBar ordered after its store";
+  if ((taint & kStaleLoad) != 0)
+    return "a register load that no LocalMemBar ordered after its store";
   return (taint & kCopyFiller) != 0 ? "the filler of a DataCopyPad" : "memory never written";
 }
 
@@ -34,11 +35,13 @@ const char* Explain(uint8_t taint) {
 
 thread_local Core* Core::current_ = nullptr;
 
-Core::Core(const Machine& machine, GlobalMemory& global, uint32_t index, uint32_t active_cores)
+Core::Core(const Machine& machine, GlobalMemory& global, uint32_t index, uint32_t active_cores,
+           uint64_t declared_ub_bytes)
     : machine_(machine),
       global_(global),
       index_(index),
       active_cores_(active_cores),
+      declared_ub_bytes_(declared_ub_bytes),
       arena_(ThreadArena()),
       flags_(size_t{kPipeCount} * kPipeCount * kEventIds) {
   current_ = this;
@@ -107,7 +110,8 @@ void Core::Issue(Pipe pipe, Site site) {
 }
 
 std::pair<Core::Buffer*, uint64_t> Core::Locate(const void* address, uint64_t bytes) {
-  const uint64_t position = reinterpret_cast<uint64_t>(address) - reinterpret_cast<uint64_t>(arena_);
+  const uint64_t position =
+      reinterpret_cast<uint64_t>(address) - reinterpret_cast<uint64_t>(arena_);
   if (position / kBufferSpacing >= buffers_.size()) {
     Refuse(site_, "local-bounds", "an access outside every buffer");
   }
@@ -227,6 +231,20 @@ void Core::EndFunction(double startup_cycles) {
   pipes_.Occupy(Pipe::kVector,
                 startup_cycles + *std::max_element(unit_cycles_.begin(), unit_cycles_.end()));
   pipes_.Barrier(Pipe::kVector);  // A register function returns only when its stores are done.
+}
+
+void Core::CheckRoomForSimt(Site site) const {
+  constexpr uint64_t kLeastCacheBytes = 32 << 10;
+  if (used_bytes_ > declared_ub_bytes_ ||
+      declared_ub_bytes_ + kLeastCacheBytes > machine_.ub_bytes) {
+    Refuse(site, "capacity", "a SIMT kernel uses ", used_bytes_, " bytes of UB and declares ",
+           declared_ub_bytes_, "; it must declare what it uses, and leave 32 KiB for the cache");
+  }
+}
+
+bool Core::IsLocal(const void* address) const {
+  return reinterpret_cast<uint64_t>(address) - reinterpret_cast<uint64_t>(arena_) <
+         kMostBuffers * kBufferSpacing;
 }
 
 void Core::CheckNothingLeaked() const {

@@ -1,5 +1,3 @@
-#include <atomic>
-#include <new>
 #include <vector>
 
 #include "emulator/launch.h"
@@ -19,27 +17,12 @@ uint8_t* ThreadMemory(uint32_t bytes) {
 
 }  // namespace
 
-// OpenMP, because PyTorch uses it too: with one runtime in the process the two share a pool and a
-// thread count, where two pools would spin against each other.
-void Launch(Processor /*processor*/, uint32_t blocks, void* stream,
-            const std::function<void()>& kernel, Site /*site*/) {
+void Launch(const Grid& grid, void* stream, const std::function<void()>& kernel, Site /*site*/) {
   auto& context = *static_cast<LaunchContext*>(stream);
-  std::atomic<bool> out_of_memory = false;
-  const auto run = [&](uint32_t index) {
-    try {
-      block = {index, blocks, ThreadMemory(context.machine.ub_bytes)};
-      kernel();
-    } catch (const std::bad_alloc&) {
-      out_of_memory = true;
-    }
-  };
-  if (blocks == 1 || !context.threaded) {
-    for (uint32_t index = 0; index < blocks; ++index) run(index);
-  } else {
-#pragma omp parallel for schedule(static)
-    for (uint32_t index = 0; index < blocks; ++index) run(index);
-  }
-  context.out_of_memory = out_of_memory;
+  context.for_each(grid.blocks, [&](int64_t index) {
+    block = {static_cast<uint32_t>(index), grid.blocks, ThreadMemory(context.machine.ub_bytes)};
+    kernel();
+  });
 }
 
 }  // namespace emulator

@@ -33,6 +33,16 @@ void GlobalMemory::Read(const uint8_t* base, const uint8_t* address, uint64_t by
   bytes_read_ += bytes;
 }
 
+void GlobalMemory::CheckLoad(const uint8_t* address, uint64_t bytes, Site site) const {
+  for (const Tracked& tensor : tensors_) {
+    const Region& region = tensor.region;
+    if (!region.output && address >= region.begin &&
+        address + bytes <= region.begin + region.span_bytes)
+      return;
+  }
+  Refuse(site, "gm-bounds", "a thread reads memory that is no input");
+}
+
 void GlobalMemory::Write(const uint8_t* base, const uint8_t* address, uint64_t bytes, uint32_t core,
                          Site site) {
   Tracked& tensor = Find(base, address, bytes, true, site);

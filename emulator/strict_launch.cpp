@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <new>
 #include <vector>
 
 #include "emulator/core.h"
@@ -9,16 +8,17 @@
 namespace emulator {
 namespace {
 
-void RunOnAiCores(uint32_t blocks, LaunchContext& context, const std::function<void()>& kernel,
+void RunOnAiCores(const Grid& grid, LaunchContext& context, const std::function<void()>& kernel,
                   Site site) {
   const Machine& machine = context.machine;
+  const uint32_t blocks = grid.blocks;
   // More blocks than cores would run in waves. No plan asks for that, and it rules out SyncAll.
   CheckField(site, "the number of blocks", blocks, 1, machine.cores);
   GlobalMemory global(context.regions);
   LaunchReport& report = context.report;
   double slowest_us = 0;
   for (uint32_t index = 0; index < blocks; ++index) {
-    Core core(machine, global, index, blocks);
+    Core core(machine, global, index, blocks, grid.declared_ub_bytes);
     block = {index, blocks, nullptr};
     kernel();
     core.CheckNothingLeaked();
@@ -39,9 +39,9 @@ void RunOnAiCores(uint32_t blocks, LaunchContext& context, const std::function<v
 }
 
 // Plain C++ has no instructions to check or time. Its traffic is taken to be its tensors.
-void RunOnAiCpu(uint32_t blocks, LaunchContext& context, const std::function<void()>& kernel,
+void RunOnAiCpu(const Grid& grid, LaunchContext& context, const std::function<void()>& kernel,
                 Site site) {
-  CheckField(site, "the number of AI CPU blocks", blocks, 1, 1);
+  CheckField(site, "the number of AI CPU blocks", grid.blocks, 1, 1);
   block = {0, 1, nullptr};
   kernel();
   LaunchReport& report = context.report;
@@ -55,15 +55,12 @@ void RunOnAiCpu(uint32_t blocks, LaunchContext& context, const std::function<voi
 
 }  // namespace
 
-void Launch(Processor processor, uint32_t blocks, void* stream, const std::function<void()>& kernel,
-            Site site) {
+void Launch(const Grid& grid, void* stream, const std::function<void()>& kernel, Site site) {
   auto& context = *static_cast<LaunchContext*>(stream);
   try {
-    (processor == Processor::kAiCore ? RunOnAiCores : RunOnAiCpu)(blocks, context, kernel, site);
+    (grid.processor == Processor::kAiCore ? RunOnAiCores : RunOnAiCpu)(grid, context, kernel, site);
   } catch (const Refusal& refusal) {
     context.refusal = refusal.what();
-  } catch (const std::bad_alloc&) {
-    context.out_of_memory = true;
   }
 }
 

@@ -33,10 +33,31 @@ void CheckRepeats(int64_t mask, int64_t repeats, Site site) {
   CheckField(site, "the repeat count", repeats, kRegBase ? 1 : 0, UINT8_MAX);
 }
 
+Core& Start(int64_t mask, int64_t repeats, double cycles_per_repeat,
+            std::initializer_list<const uint8_t*> operands, Site site) {
+  CheckRepeats(mask, repeats, site);
+  Core& core = Core::Current();
+  core.Issue(Pipe::kVector, site);
+  core.pipes().Occupy(Pipe::kVector,
+                      cost::kVectorStartup + cycles_per_repeat * static_cast<double>(repeats));
+  for (const uint8_t* operand : operands) core.CheckAligned(operand, kBlockBytes);
+  return core;
+}
+
 }  // namespace
 
 Lanes Operand::Read(Core& core, int64_t repeat, uint32_t count, bool may_see_own_writes) const {
   Lanes lanes;
+  if (element_bytes == sizeof(int64_t)) {
+    const uint8_t* from = address + repeat * repeat_stride * kBlockBytes;
+    const uint8_t* taints = core.Read(from, count * sizeof(int64_t));
+    for (uint32_t lane = 0; lane < count; ++lane) {
+      const auto value = simd::Load<int64_t>(from + lane * sizeof(int64_t));
+      lanes.bits[lane] = std::clamp<int64_t>(value, INT32_MIN, INT32_MAX);
+      lanes.taints[lane] = simd::Load<uint32_t>(taints + lane * sizeof(int64_t));
+    }
+    return lanes;
+  }
   ForEachStretch(repeat, count, [&](const uint8_t* from, uint32_t position, uint32_t bytes) {
     const uint8_t* taints = core.Read(from, bytes, may_see_own_writes);
     std::memcpy(reinterpret_cast<uint8_t*>(&lanes.taints) + position, taints, bytes);
@@ -93,16 +114,11 @@ void VectorInstruction::Run(uint32_t mask, int64_t repeats, uint32_t last_mask, 
 
 void SumEachRepeat(uint8_t* dst, int64_t dst_stride, const Operand& src, int64_t mask,
                    int64_t repeats, Site site) {
-  CheckRepeats(mask, repeats, site);
   CheckField(site, "dstRepStride", dst_stride, 0, UINT16_MAX);
   CheckField(site, "srcBlkStride", src.block_stride, 0, UINT16_MAX);
   CheckField(site, "srcRepStride", src.repeat_stride, 0, UINT16_MAX);
-  Core& core = Core::Current();
-  core.Issue(Pipe::kVector, site);
-  core.pipes().Occupy(Pipe::kVector, cost::kVectorStartup +
-                                         cost::kWholeReduceRepeat * static_cast<double>(repeats));
+  Core& core = Start(mask, repeats, cost::kWholeReduceRepeat, {src.address}, site);
   core.CheckAligned(dst, sizeof(float));
-  core.CheckAligned(src.address, kBlockBytes);
   for (int64_t repeat = 0; repeat < repeats; ++repeat) {
     const Lanes input = src.Read(core, repeat, mask, false);
     Lanes sum{Bits(simd::F32{simd::SumLanes(input.floats())})};
@@ -111,9 +127,53 @@ void SumEachRepeat(uint8_t* dst, int64_t dst_stride, const Operand& src, int64_t
   }
 }
 
+// In a tensor of bits, each bit of a taint belongs to the bit in its place.
+void CompareEqual(uint8_t* bits, const Operand& first, const Operand& second, int64_t repeats,
+                  Site site) {
+  Core& core =
+      Start(kRepeatLanes, repeats, cost::kRepeat, {bits, first.address, second.address}, site);
+  for (int64_t repeat = 0; repeat < repeats; ++repeat, bits += sizeof(uint64_t)) {
+    const Lanes left = first.Read(core, repeat, kRepeatLanes, false);
+    const Lanes right = second.Read(core, repeat, kRepeatLanes, false);
+    uint64_t equal = 0;
+    uint64_t tainted = 0;
+    for (uint32_t lane = 0; lane < kRepeatLanes; ++lane) {
+      equal |= uint64_t{left.bits[lane] == right.bits[lane]} << lane;
+      tainted |= uint64_t{(left.taints[lane] | right.taints[lane]) != 0} << lane;
+    }
+    simd::Store(core.Write(bits, sizeof(equal)), tainted);
+    simd::Store(bits, equal);
+  }
+}
+
+void SelectOrScalar(const Operand& dst, const uint8_t* bits, const Operand& src, float scalar,
+                    int64_t mask, int64_t repeats, Site site) {
+  Core& core = Start(mask, repeats, cost::kRepeat, {dst.address, bits, src.address}, site);
+  for (int64_t repeat = 0; repeat < repeats; ++repeat, bits += sizeof(uint64_t)) {
+    CheckOverlap(dst, src, repeat, mask, site);
+    const auto tainted = simd::Load<uint64_t>(core.Read(bits, sizeof(uint64_t)));
+    const auto chosen = simd::Load<uint64_t>(bits);
+    Lanes lanes = src.Read(core, repeat, mask, false);
+    for (int64_t lane = 0; lane < mask; ++lane) {
+      if ((chosen >> lane & 1) == 0) {
+        lanes.bits[lane] = simd::Load<uint32_t>(&scalar);
+        lanes.taints[lane] = 0;
+      }
+      if ((tainted >> lane & 1) != 0) lanes.taints[lane] |= kNeverWritten;
+    }
+    dst.Write(core, repeat, mask, lanes);
+  }
+}
+
 namespace lane_op {
 
-simd::U32 Fill(const Lanes&, const Lanes&, float scalar) { return Bits(scalar - simd::F32{}); }
+simd::U32 Fill(const Lanes&, const Lanes&, float scalar) {
+  return simd::U32{} + simd::Load<uint32_t>(&scalar);
+}
+simd::U32 Copy(const Lanes& first, const Lanes&, float) { return first.bits; }
+simd::U32 AddInteger(const Lanes& first, const Lanes&, float scalar) {
+  return first.bits + simd::Load<uint32_t>(&scalar);
+}
 simd::U32 Scale(const Lanes& first, const Lanes&, float scalar) {
   return Bits(first.floats() * scalar);
 }

@@ -24,6 +24,8 @@ std::string KernelLibrary(const Chip& chip);
 
 // Whether the host can read the tensors, and so check their contents before a launch.
 bool DataIsOnHost();
+// Runs such a check's shares, on threads where there are some.
+void ForEachOnHost(int64_t shares, const std::function<void(int64_t)>& check);
 
 // Phase 1 calls this for each launch, so that phase 2 need not allocate.
 void Prepare(const Launch& launch);

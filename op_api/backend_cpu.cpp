@@ -1,12 +1,10 @@
 // Runs kernels on the emulator.
-#include <pthread.h>
-
-#include <atomic>
 #include <sstream>
 #include <vector>
 
 #include "ascops/emulate.h"
 #include "emulator/launch_context.h"
+#include "emulator/threads.h"
 #include "op_api/backend.h"
 
 namespace ascops {
@@ -14,10 +12,6 @@ namespace {
 
 thread_local const Chip* emulated = nullptr;
 thread_local std::vector<std::string> checked_launches;
-
-// A forked child inherits the OpenMP pool without its threads, and would wait for them forever.
-std::atomic<bool> forked = false;
-const int kForkHandler = pthread_atfork(nullptr, nullptr, [] { forked = true; });
 
 std::string ToJson(const Launch& launch, const emulator::LaunchReport& report) {
   std::ostringstream json;
@@ -47,6 +41,10 @@ std::string KernelLibrary(const Chip& chip) {
 
 bool DataIsOnHost() { return true; }
 
+void ForEachOnHost(int64_t shares, const std::function<void(int64_t)>& check) {
+  emulator::ForEachOnThreads(shares, check);
+}
+
 void Prepare(const Launch& /*launch*/) {}
 
 void BeginRun(const Chip& chip) {
@@ -56,7 +54,7 @@ void BeginRun(const Chip& chip) {
 void Start(const Chip& chip, const Launch& launch, Launcher launcher, LaunchArguments arguments) {
   emulator::LaunchContext context;
   context.machine = {chip.vector_cores, chip.ub_bytes, chip.mhz, chip.hbm_gb_per_s};
-  context.threaded = !forked;
+  context.for_each = emulator::ForEachOnThreads;
   for (size_t i = 0; i < launch.arguments.size() && !chip.is_host; ++i) {
     const Argument& argument = launch.arguments[i];
     context.regions.push_back(
@@ -64,7 +62,6 @@ void Start(const Chip& chip, const Launch& launch, Launcher launcher, LaunchArgu
   }
   arguments.stream = &context;
   launcher(arguments);
-  if (context.out_of_memory) throw std::bad_alloc();
   if (!context.refusal.empty()) {
     Fail(ACLNN_ERR_RUNTIME_ERROR, "strict mode refused the kernel ", launch.kernel, " on ",
          chip.name, ": ", context.refusal);

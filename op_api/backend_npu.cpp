@@ -83,6 +83,10 @@ std::string KernelLibrary(const Chip& chip) { return "npu_" + std::string(chip.k
 
 bool DataIsOnHost() { return false; }
 
+void ForEachOnHost(int64_t shares, const std::function<void(int64_t)>& check) {
+  for (int64_t share = 0; share < shares; ++share) check(share);
+}
+
 void Prepare(const Launch& launch) {
   if (launch.on_aicpu) SideStream();
 }

@@ -27,7 +27,7 @@ constexpr std::array<Type, 15> kTypes = {{
 }};
 
 // These only name the axes. The others are blocked layouts, which strides do not describe.
-constexpr std::array kPlainFormats = {ACL_FORMAT_ND,    ACL_FORMAT_NCHW, ACL_FORMAT_NHWC,
+constexpr std::array kPlainFormats = {ACL_FORMAT_ND,    ACL_FORMAT_NCHW,  ACL_FORMAT_NHWC,
                                       ACL_FORMAT_NCDHW, ACL_FORMAT_NDHWC, ACL_FORMAT_NCL,
                                       ACL_FORMAT_NC,    ACL_FORMAT_HWCN};
 
@@ -48,7 +48,8 @@ void CheckExtent(const Tensor& tensor, int64_t offset, const Sizes& storage) {
   const auto negative = [](int64_t value) { return value < 0; };
   Require(std::none_of(tensor.sizes.begin(), tensor.sizes.end(), negative) &&
               Volume(tensor.sizes) <= kLargestSize,
-          tensor.name, " has shape ", tensor.sizes, "; sizes must not be negative, and their product at most 2^56");
+          tensor.name, " has shape ", tensor.sizes,
+          "; sizes must not be negative, and their product at most 2^56");
   if (tensor.Count() == 0) return;
   Require(std::none_of(tensor.strides.begin(), tensor.strides.end(), negative) && offset >= 0,
           tensor.name, " has strides ", tensor.strides, " and offset ", offset,
@@ -58,7 +59,8 @@ void CheckExtent(const Tensor& tensor, int64_t offset, const Sizes& storage) {
     last += static_cast<long double>(tensor.sizes[axis] - 1) * tensor.strides[axis];
   }
   const bool unstated = storage.empty() && tensor.rank() > 0;
-  const bool no_storage = std::any_of(storage.begin(), storage.end(), [](int64_t n) { return n <= 0; });
+  const bool no_storage =
+      std::any_of(storage.begin(), storage.end(), [](int64_t n) { return n <= 0; });
   Require(last < kLargestSize && (unstated || (!no_storage && last < Volume(storage))), tensor.name,
           " (shape ", tensor.sizes, ", strides ", tensor.strides, ", offset ", offset,
           ") reaches past its storage of shape ", storage);
@@ -82,8 +84,8 @@ Tensor ReadTensor(const aclTensor* tensor, const char* name) {
   // ACL's dtype and format codes are the graph engine's.
   const Type& type = ReadType(static_cast<aclDataType>(tensor->GetDataType()), name);
   const auto format = static_cast<aclFormat>(tensor->GetStorageFormat());
-  Require(std::find(kPlainFormats.begin(), kPlainFormats.end(), format) != kPlainFormats.end(), name,
-          " has the private format ", static_cast<int>(format), "; convert it to ND first");
+  Require(std::find(kPlainFormats.begin(), kPlainFormats.end(), format) != kPlainFormats.end(),
+          name, " has the private format ", static_cast<int>(format), "; convert it to ND first");
   const auto& strides = tensor->GetViewStrides();
   Tensor view{{type.dtype, type.is_complex, ReadShape(tensor->GetViewShape()),
                Sizes(strides.begin(), strides.end())},

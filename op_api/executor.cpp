@@ -47,14 +47,16 @@ void Run(const Executor& executor, void* const* addresses, void* workspace, aclr
             workspace, "; it must be aligned to 8 bytes");
   }
   CheckAddresses(executor, addresses);
-  if (executor.call.check_contents && backend::DataIsOnHost()) executor.call.check_contents(addresses);
+  if (executor.call.check_contents && backend::DataIsOnHost())
+    executor.call.check_contents(addresses);
   backend::BeginRun(executor.chip);
   for (size_t i = 0; i < plan.launches.size(); ++i) {
     const Launch& launch = plan.launches[i];
     LaunchArguments arguments{launch.blocks, stream, {}, launch.tiling.get()};
     for (size_t j = 0; j < launch.arguments.size(); ++j) {
       const Argument& argument = launch.arguments[j];
-      void* base = argument.operand == Argument::kWorkspace ? workspace : addresses[argument.operand];
+      void* base =
+          argument.operand == Argument::kWorkspace ? workspace : addresses[argument.operand];
       arguments.tensors[j] = static_cast<uint8_t*>(base) + argument.offset;
     }
     backend::Start(executor.chip, launch, executor.launchers[i], arguments);
@@ -109,7 +111,8 @@ aclnnStatus SecondPhase(const char* entry, void* workspace, uint64_t workspace_s
     const std::unique_ptr<const Executor> used_up(&Open(executor));
     const uint64_t needed = used_up->call.plan.workspace_bytes;
     if (needed > 0) RequireNotNull(workspace, "workspace");
-    Require(workspace_size >= needed, "workspaceSize is ", workspace_size, "; the plan needs ", needed);
+    Require(workspace_size >= needed, "workspaceSize is ", workspace_size, "; the plan needs ",
+            needed);
     std::vector<void*> addresses;
     for (const Tensor& operand : used_up->call.operands) addresses.push_back(operand.data);
     Run(*used_up, addresses.data(), workspace, stream);
@@ -130,7 +133,9 @@ aclnnStatus ascopsRunExecutor(const aclOpExecutor* executor, void* const* addres
   });
 }
 
-void ascopsDestroyExecutor(aclOpExecutor* executor) { delete reinterpret_cast<Executor*>(executor); }
+void ascopsDestroyExecutor(aclOpExecutor* executor) {
+  delete reinterpret_cast<Executor*>(executor);
+}
 
 const char* ascopsDescribeExecutor(const aclOpExecutor* executor) {
   return Json("ascopsDescribeExecutor", [&](std::ostream& json) {

@@ -26,8 +26,8 @@ aclnnStatus SecondPhase(const char* entry, void* workspace, uint64_t workspace_s
 
 }  // namespace ascops
 
-#define ASCOPS_SECOND_PHASE(entry)                                                     \
-  aclnnStatus entry(void* workspace, uint64_t workspaceSize, aclOpExecutor* executor,  \
-                    aclrtStream stream) {                                              \
-    return ::ascops::SecondPhase(#entry, workspace, workspaceSize, executor, stream);  \
+#define ASCOPS_SECOND_PHASE(entry)                                                    \
+  aclnnStatus entry(void* workspace, uint64_t workspaceSize, aclOpExecutor* executor, \
+                    aclrtStream stream) {                                             \
+    return ::ascops::SecondPhase(#entry, workspace, workspaceSize, executor, stream); \
   }

@@ -46,14 +46,14 @@ Call PadGrad(const aclTensor* gradOutput, const aclTensor* self, const aclIntArr
 }  // namespace
 }  // namespace ascops
 
-#define ASCOPS_PAD_ENTRY(entry, padded_axes, reflects)                                            \
-  aclnnStatus entry##GetWorkspaceSize(const aclTensor* gradOutput, const aclTensor* self,         \
-                                      const aclIntArray* padding, aclTensor* gradInput,           \
-                                      uint64_t* workspaceSize, aclOpExecutor** executor) {        \
-    return ascops::FirstPhase(#entry, workspaceSize, executor, [&](const ascops::Chip& chip) {    \
-      return ascops::PadGrad(gradOutput, self, padding, gradInput, padded_axes, reflects, chip);  \
-    });                                                                                           \
-  }                                                                                               \
+#define ASCOPS_PAD_ENTRY(entry, padded_axes, reflects)                                           \
+  aclnnStatus entry##GetWorkspaceSize(const aclTensor* gradOutput, const aclTensor* self,        \
+                                      const aclIntArray* padding, aclTensor* gradInput,          \
+                                      uint64_t* workspaceSize, aclOpExecutor** executor) {       \
+    return ascops::FirstPhase(#entry, workspaceSize, executor, [&](const ascops::Chip& chip) {   \
+      return ascops::PadGrad(gradOutput, self, padding, gradInput, padded_axes, reflects, chip); \
+    });                                                                                          \
+  }                                                                                              \
   ASCOPS_SECOND_PHASE(entry)
 
 ASCOPS_PAD_ENTRY(aclnnReplicationPad1dBackward, 1, false)

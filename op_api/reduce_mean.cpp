@@ -1,6 +1,5 @@
 #include "op_host/reduce_mean.h"
 
-
 #include "aclnnop/aclnn_global_average_pool.h"
 #include "aclnnop/aclnn_mean.h"
 #include "op_api/checks.h"
@@ -33,8 +32,8 @@ Call Mean(const Tensor& self, const std::vector<bool>& reduced, bool keep_dim, c
           const Tensor& out, const Chip& chip) {
   RequireCastable(*self.type, cast, "dtype");
   RequireCastable(cast, *out.type, "out");
-  Require(out.is_complex || !cast.is_complex, "out is ", out.type->name, "; it must be complex like dtype ",
-          cast.name);
+  Require(out.is_complex || !cast.is_complex, "out is ", out.type->name,
+          "; it must be complex like dtype ", cast.name);
   Sizes expected;
   for (size_t axis = 0; axis < self.rank(); ++axis) {
     if (keep_dim || !reduced[axis]) expected.push_back(reduced[axis] ? 1 : self.sizes[axis]);

@@ -19,7 +19,8 @@ constexpr CoreCosts kAiCpuCosts  = {2,   40,  8,  1,   0.5,  8,     0,     250, 
 
 // On A2, Select uses the UB above 184 KiB as scratch. The 950 reserves 8 of its 256 KiB.
 constexpr Chip A2(std::string_view name, uint32_t cubes, uint32_t mhz, uint32_t hbm_gb_per_s) {
-  return {name, "dav2201", 2 * cubes, cubes, mhz, hbm_gb_per_s, 184 * kKiB, false, false, &kA2Costs};
+  return {name,         "dav2201",  2 * cubes, cubes, mhz,
+          hbm_gb_per_s, 184 * kKiB, false,     false, &kA2Costs};
 }
 constexpr Chip Ascend950(std::string_view name, uint32_t cubes) {
   return {name, "dav3510", 2 * cubes, cubes, 1650, 1600, 248 * kKiB, true, false, &k950Costs};
@@ -48,9 +49,9 @@ Chip DetectHost() {
 
 const std::vector<Chip>& AscendChips() {
   static const std::vector<Chip> chips = {
-      A2("Ascend910B1", 24, 1850, 1600),    A2("Ascend910B3", 20, 1800, 1600),
-      A2("Ascend910B4", 20, 1500, 800),     A2("Ascend910_9391", 24, 1850, 1600),
-      Ascend950("Ascend950PR_9579", 28),    Ascend950("Ascend950PR_9589", 32),
+      A2("Ascend910B1", 24, 1850, 1600), A2("Ascend910B3", 20, 1800, 1600),
+      A2("Ascend910B4", 20, 1500, 800),  A2("Ascend910_9391", 24, 1850, 1600),
+      Ascend950("Ascend950PR_9579", 28), Ascend950("Ascend950PR_9589", 32),
   };
   return chips;
 }

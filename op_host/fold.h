@@ -4,12 +4,12 @@
 
 #include <algorithm>
 #include <array>
-#include <limits>
 #include <sstream>
 #include <stdexcept>
 
 #include "op_host/fold_cost.h"
 #include "op_host/fold_steps.h"
+#include "op_host/tile_search.h"
 
 namespace ascops {
 
@@ -27,7 +27,8 @@ class FoldSearch {
   FoldSearch(const FoldProblem<Map>& problem, const Chip& chip)
       : on_aicpu_(problem.OnAiCpu()),
         chip_(on_aicpu_ ? AiCpuOf(chip) : chip),
-        rank_(problem.axes.size()) {
+        rank_(problem.axes.size()),
+        search_([this](const TileSizes& sizes) { return Price(sizes); }, [this] { Keep(); }) {
     std::copy(problem.axes.begin(), problem.axes.end(), trial_.axes);
     trial_.loaded.rank = rank_;
     trial_.src_dtype = problem.src_dtype;
@@ -40,28 +41,25 @@ class FoldSearch {
       const Map& map = problem.axes[i].map;
       src_bytes *= static_cast<double>(map.src_size);
       dst_bytes *= static_cast<double>(map.dst_size);
-      const int64_t limit = IsSummed(map) ? Traits::MostSources(map, 1) : std::max(map.src_size, map.dst_size);
-      limits_[i] = std::clamp<int64_t>(limit, 1, kLargestSize);
+      const int64_t length = IsSummed(map) ? Traits::MostSources(map, 1) : map.dst_size;
+      search_.AddAxis(length, IsSummed(map) ? length : std::max(map.src_size, length));
     }
-    cores_ = static_cast<int64_t>(std::clamp<double>(
-        (src_bytes + dst_bytes) / static_cast<double>(chip_.costs->least_bytes), 1, chip_.vector_cores));
+    cores_ = CoresFor(src_bytes + dst_bytes, chip_);
   }
 
   FoldPlan<Map> Run() {
     // One core's work that fits in one tile needs no growing.
-    if (cores_ == 1) ForEachLayout([&] { Try(limits_); });
-    if (best_.cycles == kImpossible) ForEachLayout([&] { Grow(); });
-    if (best_.cycles == kImpossible) throw std::logic_error("no tiling fits this fold");
+    if (cores_ == 1) ForEachLayout([&] { search_.Try(search_.limits()); });
+    if (search_.best_cycles() == kImpossible) ForEachLayout([&] { search_.Grow(Smallest()); });
+    if (search_.best_cycles() == kImpossible) throw std::logic_error("no tiling fits this fold");
     layout_ = best_layout_;
-    if (cores_ > 1) Refine();
-    return best_;
+    if (cores_ > 1) search_.Refine();
+    const auto blocks = static_cast<uint32_t>(std::min(best_.tiles, cores_));
+    return {best_, on_aicpu_, blocks, search_.best_cycles()};
   }
 
  private:
   using Traits = MapTraits<Map>;
-  using TileSizes = std::array<int64_t, kMostTileAxes>;
-  static constexpr double kImpossible = std::numeric_limits<double>::infinity();
-  static constexpr int64_t kLargestSize = 1 << 16;
 
   struct TileLayout {
     uint32_t split;
@@ -74,8 +72,10 @@ class FoldSearch {
     for (uint32_t split = 0; split <= (on_aicpu_ ? 0 : rank_); ++split) {
       for (const bool flipped : {false, true}) {
         // The leading axes lie along the rows only if the trailing ones take no room in the source.
-        const FoldAxis<Map>& last = trial_.axes[rank_ - 1];
-        if (flipped && (split == 0 || split == rank_ || (last.src_stride != 0 && last.map.src_size > 1))) continue;
+        const TiledAxis<Map>& last = trial_.axes[rank_ - 1];
+        if (flipped &&
+            (split == 0 || split == rank_ || (last.src_stride != 0 && last.map.src_size > 1)))
+          continue;
         for (const bool turns : {false, true}) {
           if (turns && (on_aicpu_ || split == rank_)) continue;
           layout_ = {split, flipped, turns};
@@ -85,58 +85,24 @@ class FoldSearch {
     }
   }
 
-  void Grow() {
+  // The axes inside a row's first are whole from the start, or the row would not be contiguous.
+  TileSizes Smallest() const {
     TileSizes sizes{};
     for (uint32_t i = 0; i < rank_; ++i) {
       const bool packed = !on_aicpu_ && !layout_.flipped && i > layout_.split;
-      sizes[i] = packed ? limits_[i] : 1;
+      sizes[i] = packed ? search_.limits()[i] : 1;
     }
-    double cycles = Try(sizes);
-    for (int round = 0; cycles != kImpossible; ++round) {
-      const TileSizes from = sizes;
-      const double before = cycles;
-      cycles = kImpossible;
-      for (uint32_t i = 0; i < rank_; ++i) {
-        if (from[i] == limits_[i]) continue;
-        TileSizes grown = from;
-        grown[i] = std::min(2 * from[i], limits_[i]);
-        const double price = Try(grown);
-        if (price < cycles) std::tie(cycles, sizes) = std::pair(price, grown);
-      }
-      if (cycles > 1.25 * before) return;
-    }
+    return sizes;
   }
 
-  // Powers of two leave the last tile short and the cores uneven, so the neighbours are tried too.
-  void Refine() {
-    for (int round = 0; round < 3; ++round) {
-      const double before = best_.cycles;
-      for (uint32_t i = 0; i < rank_; ++i) {
-        TileSizes sizes = best_sizes_;
-        const int64_t size = sizes[i];
-        const Map& map = trial_.axes[i].map;
-        const int64_t length = IsSummed(map) ? Traits::MostSources(map, 1) : map.dst_size;
-        for (const int64_t eighths : {5, 6, 7, 8, 10, 12, 14}) {
-          const int64_t scaled = std::max<int64_t>(size * eighths / 8, 1);
-          const int64_t even = CeilDiv(length, std::max<int64_t>(CeilDiv(length, scaled), 1));
-          for (const int64_t tried : {scaled, even}) {
-            sizes[i] = std::clamp<int64_t>(tried, 1, limits_[i]);
-            if (sizes[i] != size) Try(sizes);
-          }
-        }
-      }
-      if (best_.cycles > 0.99 * before) return;
-    }
-  }
-
-  double Try(const TileSizes& sizes) {
+  double Price(const TileSizes& sizes) {
     trial_.loaded.split = layout_.split;
     trial_.loaded.flipped = layout_.flipped;
     trial_.loaded.granule = on_aicpu_ ? 1 : kBlockFloats;
     trial_.tiles = 1;
     double largest = 1;
     for (uint32_t i = 0; i < rank_; ++i) {
-      FoldAxis<Map>& axis = trial_.axes[i];
+      TiledAxis<Map>& axis = trial_.axes[i];
       const bool summed = IsSummed(axis.map);
       axis.tile = summed ? 1 : std::min(sizes[i], axis.map.dst_size);
       const int64_t room = summed ? sizes[i] : 2 * sizes[i] + 2;
@@ -147,27 +113,25 @@ class FoldSearch {
       largest *= std::max(axis.tile, trial_.loaded.extents[i]);
     }
     // This keeps the 32-bit arithmetic on shapes from overflowing.
-    if (largest > 16.0 * kLargestSize) return kImpossible;
+    if (largest > 16.0 * TileSearch::kLargestSize) return kImpossible;
     if (!FoldSteps<Map>::Write(trial_, chip_, on_aicpu_, layout_.turns)) return kImpossible;
-    const double cycles = FoldCycles(trial_, chip_, on_aicpu_, cores_);
-    if (cycles < best_.cycles) {
-      best_ = {trial_, on_aicpu_, static_cast<uint32_t>(std::min(trial_.tiles, cores_)), cycles};
-      best_layout_ = layout_;
-      best_sizes_ = sizes;
-    }
-    return cycles;
+    return FoldCycles(trial_, chip_, on_aicpu_, cores_);
+  }
+
+  void Keep() {
+    best_ = trial_;
+    best_layout_ = layout_;
   }
 
   bool on_aicpu_;
   Chip chip_;
   uint32_t rank_;
+  TileSearch search_;
   int64_t cores_;
-  TileSizes limits_{};
   TileLayout layout_{};
-  FoldTiling<Map> trial_{};
-  FoldPlan<Map> best_{{}, false, 0, kImpossible};
   TileLayout best_layout_{};
-  TileSizes best_sizes_{};
+  FoldTiling<Map> trial_{};
+  FoldTiling<Map> best_{};
 };
 
 template <typename Map>
@@ -175,18 +139,7 @@ std::string Describe(const FoldTiling<Map>& tiling) {
   constexpr std::array kStepNames = {"convert", "fold",      "fold-rows",  "comb",
                                      "blocks",  "transpose", "accumulate", "divide"};
   std::ostringstream text;
-  const auto list = [&](const char* label, auto value) {
-    text << label << " [";
-    for (uint32_t i = 0; i < tiling.loaded.rank; ++i) {
-      text << (i == 0 ? "" : (i == tiling.loaded.split ? " | " : ", ")) << value(tiling.axes[i]);
-    }
-    text << ']';
-  };
-  list("source", [](const auto& axis) { return axis.map.src_size; });
-  list(" -> output", [](const auto& axis) { return axis.map.dst_size; });
-  text << '\n' << tiling.tiles << ' ';
-  list("tiles of", [](const auto& axis) { return axis.tile; });
-  list(", from chunks of", [](const auto& axis) { return axis.chunk; });
+  text << DescribeTiles(tiling.axes, tiling.loaded, tiling.tiles);
   text << "\nsteps: load";
   for (uint32_t i = 0; i < tiling.step_count; ++i) {
     const FoldStep& step = tiling.steps[i];
@@ -198,7 +151,8 @@ std::string Describe(const FoldTiling<Map>& tiling) {
 }
 
 template <typename Map>
-Launch MakeLaunch(const char* kernel, FoldPlan<Map> plan, const Argument& src, const Argument& dst) {
+Launch MakeLaunch(const char* kernel, FoldPlan<Map> plan, const Argument& src,
+                  const Argument& dst) {
   plan.tiling.src_bytes = src.span_bytes;
   const auto tiling = std::make_shared<const FoldTiling<Map>>(plan.tiling);
   return {std::string(kernel) + (plan.on_aicpu ? "_aicpu" : ""),

@@ -31,7 +31,7 @@ bool JoinSummed(Map& /*outer*/, const Map& /*inner*/) {
 
 template <typename Map>
 struct FoldProblem {
-  std::vector<FoldAxis<Map>> axes;
+  std::vector<TiledAxis<Map>> axes;
   Dtype src_dtype;
   Dtype cast_dtype;
   Dtype dst_dtype;
@@ -55,7 +55,7 @@ struct FoldProblem {
 
   // Orders the axes as the source lies in memory, and joins those that continue one another.
   void Simplify() {
-    using Axis = FoldAxis<Map>;
+    using Axis = TiledAxis<Map>;
     const auto trivial = [](const Axis& axis) {
       return axis.map.dst_size == 1 && MapTraits<Map>::IsIdentity(axis.map);
     };
@@ -64,7 +64,9 @@ struct FoldProblem {
     // Where the source has no order to offer, the destination's is taken.
     std::stable_sort(axes.begin(), axes.end(),
                      [](const Axis& a, const Axis& b) { return a.dst_stride > b.dst_stride; });
-    const auto placed = [](const Axis& axis) { return axis.map.src_size > 1 && axis.src_stride > 0; };
+    const auto placed = [](const Axis& axis) {
+      return axis.map.src_size > 1 && axis.src_stride > 0;
+    };
     for (auto a = axes.begin(); a != axes.end(); ++a) {
       for (auto b = a + 1; b != axes.end(); ++b) {
         if (placed(*a) && placed(*b) && a->src_stride < b->src_stride) std::iter_swap(a, b);
@@ -76,7 +78,7 @@ struct FoldProblem {
   }
 
  private:
-  static bool Join(FoldAxis<Map>& outer, const FoldAxis<Map>& inner) {
+  static bool Join(TiledAxis<Map>& outer, const TiledAxis<Map>& inner) {
     using Traits = MapTraits<Map>;
     if (outer.src_stride != inner.src_stride * inner.map.src_size) return false;
     if (Traits::IsIdentity(outer.map) && Traits::IsIdentity(inner.map)) {

@@ -6,24 +6,9 @@
 
 #include "op_host/chip.h"
 #include "op_host/fold_problem.h"
+#include "op_host/tile_cost.h"
 
 namespace ascops {
-
-// Whether a tile's rows are each one stretch of memory, in this tile and in those at the edges.
-template <typename Map>
-bool RowsAreContiguous(const FoldTiling<Map>& tiling, const TileShape& shape, bool in_source) {
-  int64_t expected = 1;
-  bool whole = true;
-  for (uint32_t i = shape.rank; i-- > 0;) {
-    const FoldAxis<Map>& axis = tiling.axes[i];
-    const int64_t extent = shape.extents[i];
-    if (!shape.InRow(i) || extent <= 1) continue;
-    if (!whole || (in_source ? axis.src_stride : axis.dst_stride) != expected) return false;
-    expected *= extent;
-    whole = axis.tile == axis.map.dst_size && (!in_source || extent == axis.map.src_size);
-  }
-  return true;
-}
 
 template <typename Map>
 class FoldSteps {
@@ -49,15 +34,17 @@ class FoldSteps {
 
   bool Write(bool turns) {
     tiling_.step_count = 0;
-    if (!on_aicpu_ && !RowsAreContiguous(tiling_, shape_, true)) return false;
+    if (!on_aicpu_ && !RowsAreContiguous(tiling_.axes, shape_, true)) return false;
     if (!on_aicpu_) Widen();
     TileShape stored = shape_;
     for (uint32_t i = 0; i < shape_.rank; ++i) stored.extents[i] = tiling_.axes[i].tile;
     const bool loaded_flipped = shape_.flipped;
-    const bool returns = on_aicpu_ || RowsAreContiguous(tiling_, stored, false);
+    const bool returns = on_aicpu_ || RowsAreContiguous(tiling_.axes, stored, false);
     if (turns) {
       // Outer axes that grow the tile wait until it is turned back, if it is.
-      FoldAxes([&](uint32_t i) { return !InLoadedRow(i) && (!returns || EffectOf(i) != Effect::kGrows); });
+      FoldAxes([&](uint32_t i) {
+        return !InLoadedRow(i) && (!returns || EffectOf(i) != Effect::kGrows);
+      });
       if (Needed(FirstInRow())) Shorten(FirstInRow(), true);
       Append(StepKind::kTranspose);
       const uint32_t before = tiling_.step_count;
@@ -71,10 +58,10 @@ class FoldSteps {
       FoldAxes([](uint32_t) { return true; });
     }
     Finish();
-    if (!on_aicpu_ && !RowsAreContiguous(tiling_, shape_, false)) {
+    if (!on_aicpu_ && !RowsAreContiguous(tiling_.axes, shape_, false)) {
       if (turns || shape_.flipped != loaded_flipped) return false;
       Append(StepKind::kTranspose);
-      if (!RowsAreContiguous(tiling_, shape_, false)) return false;
+      if (!RowsAreContiguous(tiling_.axes, shape_, false)) return false;
     }
     if (!on_aicpu_) Narrow();
     MarkSkippable();
@@ -86,7 +73,7 @@ class FoldSteps {
     return shape_.flipped ? 0 : std::min(shape_.split, shape_.rank - 1);
   }
   bool Needed(uint32_t i) const {
-    const FoldAxis<Map>& axis = tiling_.axes[i];
+    const TiledAxis<Map>& axis = tiling_.axes[i];
     return !Traits::IsIdentity(axis.map) || (axis.src_stride == 0 && axis.tile > 1);
   }
   Effect EffectOf(uint32_t i) const {
@@ -97,7 +84,8 @@ class FoldSteps {
   }
 
   Dtype Current() const {
-    return tiling_.step_count == 0 ? tiling_.src_dtype : tiling_.steps[tiling_.step_count - 1].dtype;
+    return tiling_.step_count == 0 ? tiling_.src_dtype
+                                   : tiling_.steps[tiling_.step_count - 1].dtype;
   }
 
   // With registers, a sum widens its own input. Nothing else does.
@@ -124,7 +112,8 @@ class FoldSteps {
     for (const Effect effect : {Effect::kShrinks, Effect::kKeeps, Effect::kGrows}) {
       // An outer axis that only copies is skipped, unless it is last. On A2, summing across lanes
       // packs the rows, so nothing can follow it.
-      const bool inner_first = effect == Effect::kGrows || (effect == Effect::kShrinks && chip_.regbase);
+      const bool inner_first =
+          effect == Effect::kGrows || (effect == Effect::kShrinks && chip_.regbase);
       for (uint32_t n = 0; n < rank; ++n) {
         const uint32_t axis = inner_first ? rank - 1 - n : n;
         if (Needed(axis) && chosen(axis) && EffectOf(axis) == effect) FoldAxisNow(axis);
@@ -174,7 +163,8 @@ class FoldSteps {
     }
     const uint32_t wanted = chip_.is_host ? 4 * lanes : kRepeatFloats;
     uint32_t keep = 1;
-    while (cell > 0 && (keep * cell < wanted || (keep > 1 && keep * cell % kBlockFloats != 0))) keep *= 2;
+    while (cell > 0 && (keep * cell < wanted || (keep > 1 && keep * cell % kBlockFloats != 0)))
+      keep *= 2;
     if (keep == 1 || extent <= keep) return;
     roundings_ += CeilDiv(extent, keep);
     Append(StepKind::kComb, axis, keep);
@@ -183,15 +173,12 @@ class FoldSteps {
   void Finish() {
     int64_t chunks = 1;
     for (uint32_t i = 0; i < shape_.rank; ++i) {
-      const FoldAxis<Map>& axis = tiling_.axes[i];
+      const TiledAxis<Map>& axis = tiling_.axes[i];
       const int64_t sources = Traits::MostSources(axis.map, axis.tile);
       chunks *= std::max<int64_t>(CeilDiv<int64_t>(sources, axis.chunk), 1);
     }
-    uint32_t& levels = tiling_.buffers.levels;
-    for (levels = 0; chunks > 1 && levels < kMostLevels; ++levels) {
-      roundings_ += std::min<int64_t>(chunks, kTermsPerLevel);
-      chunks = CeilDiv<int64_t>(chunks, kTermsPerLevel);
-    }
+    const uint32_t levels = tiling_.buffers.levels = LevelsFor(chunks);
+    roundings_ += std::min<int64_t>(chunks, int64_t{levels} * kTermsPerLevel);
     if (levels > 0) Append(StepKind::kAccumulate);
     if (tiling_.divisor != 1) Append(StepKind::kDivide);
   }
@@ -240,7 +227,8 @@ class FoldSteps {
     const auto transposes = [](const FoldStep& step) { return step.kind == StepKind::kTranspose; };
     const auto narrow = [](const FoldStep& step) { return step.dtype != Dtype::kFloat32; };
     const bool squares = std::any_of(steps, steps + count, transposes);
-    const bool halves = tiling_.src_dtype != Dtype::kFloat32 || std::any_of(steps, steps + count, narrow);
+    const bool halves =
+        tiling_.src_dtype != Dtype::kFloat32 || std::any_of(steps, steps + count, narrow);
     TileShape shape = tiling_.loaded;
     shape.granule = on_aicpu_ ? 1 : (squares || halves ? kTransposeRows : kBlockFloats);
     tiling_.loaded.granule = shape.granule;
@@ -260,7 +248,13 @@ class FoldSteps {
       return next < count && transposes(steps[next]);
     };
     FoldBuffers& buffers = tiling_.buffers;
-    buffers = {chip_.is_host ? 1U : 2U, bytes(tiling_.src_dtype, feeds_transpose(0)), 0, 0, 0, buffers.levels, 0};
+    buffers = {chip_.is_host ? 1U : 2U,
+               bytes(tiling_.src_dtype, feeds_transpose(0)),
+               0,
+               0,
+               0,
+               buffers.levels,
+               0};
     if (on_aicpu_) buffers = {0, 0, 0, 2, buffers.in_bytes, buffers.levels, 0};
     for (uint32_t i = 0; i < count; ++i) {
       Reshape(shape, steps[i], tiling_.axes[steps[i].axis].tile);

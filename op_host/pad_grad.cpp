@@ -8,7 +8,9 @@ namespace ascops {
 template <>
 struct MapTraits<PadMap> {
   static PadMap Identity(int64_t size) { return {size, size, 0, false}; }
-  static bool IsIdentity(const PadMap& map) { return map.lead == 0 && map.src_size == map.dst_size; }
+  static bool IsIdentity(const PadMap& map) {
+    return map.lead == 0 && map.src_size == map.dst_size;
+  }
 
   // A reflected tile may also span the gap between itself and its mirror image.
   static int64_t MostSources(const PadMap& map, int64_t outputs) {

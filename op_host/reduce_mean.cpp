@@ -76,7 +76,7 @@ SplitPlan Split(const Problem& problem, size_t axis, int64_t parts, const Chip& 
   partial.divisor = 1;
   int64_t outputs = 1;
   for (size_t i = partial.axes.size(); i-- > 0;) {
-    FoldAxis<BinMap>& kept = partial.axes[i];
+    TiledAxis<BinMap>& kept = partial.axes[i];
     if (kept.map.dst_size == 1) continue;
     total.Add(MapTraits<BinMap>::Identity(kept.map.dst_size), outputs, kept.dst_stride);
     kept.dst_stride = outputs;

@@ -72,6 +72,9 @@ template <typename T>
 ASCOPS_SHARED constexpr T CeilDiv(T value, T divisor) {
   return (value + divisor - 1) / divisor;
 }
+ASCOPS_SHARED constexpr int64_t FloorDiv(int64_t value, int64_t divisor) {
+  return (value < 0 ? value - divisor + 1 : value) / divisor;
+}
 // `multiple` is a power of two.
 ASCOPS_SHARED constexpr uint32_t RoundUp(uint32_t value, uint32_t multiple) {
   return (value + multiple - 1) & ~(multiple - 1);

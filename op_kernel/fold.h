@@ -31,7 +31,7 @@ class FoldKernel {
 
   __aicore__ inline void Run() {
     const Range tiles = ShareOf(tiling_.tiles, AscendC::GetBlockIdx(), AscendC::GetBlockNum());
-    FoldWalk<Map> walk(tiling_, tiles.begin);
+    TileWalk<Map> walk(tiling_.axes, tiling_.loaded.rank, tiles.begin);
     for (int64_t tile = tiles.begin; tile < tiles.end; ++tile, walk.NextTile()) {
       do {
         Load(walk);
@@ -46,9 +46,9 @@ class FoldKernel {
   }
 
  private:
-  __aicore__ inline void Load(const FoldWalk<Map>& walk) {
+  __aicore__ inline void Load(const TileWalk<Map>& walk) {
     const uint32_t element_bytes = SizeOf(tiling_.src_dtype);
-    shape_ = walk.ChunkShape();
+    shape_ = walk.ChunkShape(tiling_.loaded);
     input_ = in_queue_.template AllocTensor<uint8_t>();
     CopyTile<true>(input_, src_[walk.SrcOffset() * element_bytes], shape_, src_strides_,
                    element_bytes);
@@ -58,12 +58,12 @@ class FoldKernel {
   }
 
   // Returns false if the tile needs another chunk.
-  __aicore__ inline bool RunSteps(FoldWalk<Map>& walk) {
+  __aicore__ inline bool RunSteps(TileWalk<Map>& walk) {
     bool holds_input = true;
     uint32_t scratch = 0;
     for (uint32_t i = 0; i < tiling_.step_count; ++i) {
       const FoldStep& step = tiling_.steps[i];
-      if (walk.Skips(step)) continue;
+      if (Skips(tiling_, step, walk)) continue;
       bool more_chunks = false;
       if (step.kind == StepKind::kAccumulate) {
         more_chunks = walk.NextChunk();
@@ -84,7 +84,7 @@ class FoldKernel {
     return true;
   }
 
-  __aicore__ inline void RunStep(const FoldStep& step, const FoldWalk<Map>& walk,
+  __aicore__ inline void RunStep(const FoldStep& step, const TileWalk<Map>& walk,
                                  const Tile& result) {
     if (step.kind == StepKind::kConvert) {
       SumAll(result, data_, false);
@@ -99,7 +99,7 @@ class FoldKernel {
     }
   }
 
-  __aicore__ inline void Store(const FoldWalk<Map>& walk) {
+  __aicore__ inline void Store(const TileWalk<Map>& walk) {
     const uint32_t element_bytes = SizeOf(tiling_.dst_dtype);
     out_queue_.EnQue(data_.bytes);
     Bytes output = out_queue_.template DeQue<uint8_t>();

@@ -21,7 +21,8 @@ Wide SumNeighbours(const Wide* values, uint32_t count) {
   for (; i + kWays <= count; i += kWays) {
     for (uint32_t way = 0; way < kWays; ++way) sums[way] += values[i + way];
   }
-  Wide total = ((sums[0] + sums[4]) + (sums[1] + sums[5])) + ((sums[2] + sums[6]) + (sums[3] + sums[7]));
+  Wide total =
+      ((sums[0] + sums[4]) + (sums[1] + sums[5])) + ((sums[2] + sums[6]) + (sums[3] + sums[7]));
   for (; i < count; ++i) total += values[i];
   return total;
 }
@@ -74,7 +75,7 @@ class AiCpuFold {
 
   void Run() {
     const Range tiles = ShareOf(tiling_.tiles, arguments_.block, arguments_.blocks);
-    FoldWalk<Map> walk(tiling_, tiles.begin);
+    TileWalk<Map> walk(tiling_.axes, tiling_.loaded.rank, tiles.begin);
     for (int64_t tile = tiles.begin; tile < tiles.end; ++tile, walk.NextTile()) {
       do {
         Load(walk);
@@ -90,7 +91,7 @@ class AiCpuFold {
   }
 
  private:
-  using Stride = int64_t FoldAxis<Map>::*;
+  using Stride = int64_t TiledAxis<Map>::*;
 
   // The tile's innermost axes that form one evenly strided run: how many are left, and the run.
   struct Runs {
@@ -126,29 +127,30 @@ class AiCpuFold {
     }
   }
 
-  void Load(const FoldWalk<Map>& walk) {
-    shape_ = walk.ChunkShape();
+  void Load(const TileWalk<Map>& walk) {
+    shape_ = walk.ChunkShape(tiling_.loaded);
     const Dtype dtype = tiling_.src_dtype;
     const uint8_t* src = arguments_.tensors[0];
-    const Runs runs = FindRuns(&FoldAxis<Map>::src_stride);
+    const Runs runs = FindRuns(&TiledAxis<Map>::src_stride);
     const bool rounds = tiling_.cast_dtype != dtype && tiling_.cast_dtype != Dtype::kFloat64;
     if (dtype == Dtype::kFloat64 && !rounds && runs.outer_rank == 0 && runs.stride == 1) {
       data_ = reinterpret_cast<const Wide*>(src) + walk.SrcOffset();  // Already a packed tile.
       return;
     }
     Wide* tile = memory_.get();
-    ForEachRun(runs, &FoldAxis<Map>::src_stride, walk.SrcOffset(), [&](uint32_t at, int64_t offset) {
-      ReadRun(tile + at, src + offset * SizeOf(dtype), runs.stride, runs.length, dtype);
-    });
+    ForEachRun(runs, &TiledAxis<Map>::src_stride, walk.SrcOffset(),
+               [&](uint32_t at, int64_t offset) {
+                 ReadRun(tile + at, src + offset * SizeOf(dtype), runs.stride, runs.length, dtype);
+               });
     if (rounds) RoundRun(tile, shape_.Elements(), tiling_.cast_dtype);
     data_ = tile;
   }
 
   // Returns false if the tile needs another chunk.
-  bool RunSteps(FoldWalk<Map>& walk) {
+  bool RunSteps(TileWalk<Map>& walk) {
     for (uint32_t i = 0; i < tiling_.step_count; ++i) {
       const FoldStep& step = tiling_.steps[i];
-      if (walk.Skips(step)) continue;
+      if (Skips(tiling_, step, walk)) continue;
       if (step.kind == StepKind::kAccumulate) {
         const bool more_chunks = walk.NextChunk();
         counter_.Add(*this, !more_chunks);
@@ -176,16 +178,19 @@ class AiCpuFold {
     for (uint32_t i = 0; i < count; ++i) result[i] = data_[i] / divisor;
   }
 
-  void Store(const FoldWalk<Map>& walk) const {
+  void Store(const TileWalk<Map>& walk) const {
     const Dtype dtype = tiling_.dst_dtype;
-    const Runs runs = FindRuns(&FoldAxis<Map>::dst_stride);
-    ForEachRun(runs, &FoldAxis<Map>::dst_stride, walk.DstOffset(), [&](uint32_t at, int64_t offset) {
-      WriteRun(arguments_.tensors[1] + offset * SizeOf(dtype), runs.stride, data_ + at, runs.length,
-               dtype);
-    });
+    const Runs runs = FindRuns(&TiledAxis<Map>::dst_stride);
+    ForEachRun(runs, &TiledAxis<Map>::dst_stride, walk.DstOffset(),
+               [&](uint32_t at, int64_t offset) {
+                 WriteRun(arguments_.tensors[1] + offset * SizeOf(dtype), runs.stride, data_ + at,
+                          runs.length, dtype);
+               });
   }
 
-  Wide* Level(uint32_t level) const { return memory_.get() + 2 * scratch_size_ + level * level_size_; }
+  Wide* Level(uint32_t level) const {
+    return memory_.get() + 2 * scratch_size_ + level * level_size_;
+  }
 
   const AiCpuArguments<FoldTiling<Map>>& arguments_;
   const FoldTiling<Map>& tiling_;

@@ -11,8 +11,9 @@
 // This file holds the plan that the host makes for a fold, and the geometry that both sides share.
 #pragma once
 
+#include "op_kernel/level_counter.h"
 #include "op_kernel/row_sum.h"
-#include "op_kernel/tile_shape.h"
+#include "op_kernel/tile_walk.h"
 
 namespace ascops {
 
@@ -30,15 +31,6 @@ struct Piece {
   int64_t divisor = 1;
   bool accumulate = false;
   int64_t tap_step = 1;
-};
-
-template <typename Map>
-struct FoldAxis {
-  Map map;
-  int64_t src_stride;  // In elements. A tile holds one position of an axis whose stride is 0.
-  int64_t dst_stride;
-  uint32_t tile;   // Outputs in a tile.
-  uint32_t chunk;  // Sources in the UB at once. A tile that needs more takes several chunks.
 };
 
 enum class StepKind : uint8_t {
@@ -60,9 +52,6 @@ struct FoldStep {
   uint32_t keep;
 };
 
-// A level of partial sums takes this many terms before it is added into the next.
-constexpr uint32_t kTermsPerLevel = 32;
-constexpr uint32_t kMostLevels = 6;
 constexpr uint32_t kMostFoldSteps = kMostTileAxes + 10;
 
 // Every local buffer of the fold kernel. The planner fills it in, checks TotalBytes against the
@@ -84,7 +73,7 @@ struct FoldBuffers {
 
 template <typename Map>
 struct FoldTiling {
-  FoldAxis<Map> axes[kMostTileAxes];
+  TiledAxis<Map> axes[kMostTileAxes];
   FoldStep steps[kMostFoldSteps];
   uint32_t step_count;
   TileShape loaded;  // The largest chunk, as the DMA brings it.
@@ -97,83 +86,13 @@ struct FoldTiling {
   uint64_t src_bytes;
 };
 
-// Goes through the tiles in order, and through each tile's chunks.
+// Whether a step has nothing to do for this chunk.
 template <typename Map>
-class FoldWalk {
- public:
-  ASCOPS_SHARED FoldWalk(const FoldTiling<Map>& tiling, int64_t tile)
-      : tiling_(tiling), rank_(tiling.loaded.rank) {
-    for (uint32_t axis = rank_; axis-- > 0;) {
-      const int64_t size = tiling.axes[axis].tile;
-      const int64_t tiles = CeilDiv(tiling.axes[axis].map.dst_size, size);
-      MoveTile(axis, tile % tiles * size);
-      tile /= tiles;
-    }
-  }
-
-  ASCOPS_SHARED void NextTile() {
-    for (uint32_t axis = rank_; axis-- > 0;) {
-      const bool wraps = dst_[axis].end == tiling_.axes[axis].map.dst_size;
-      if (!wraps || dst_[axis].begin != 0) MoveTile(axis, wraps ? 0 : dst_[axis].end);
-      if (!wraps) return;
-    }
-  }
-
-  // After the last chunk, returns false and is back at the first.
-  ASCOPS_SHARED bool NextChunk() {
-    for (uint32_t axis = rank_; axis-- > 0;) {
-      const bool wraps = src_[axis].end == needed_[axis].end;
-      MoveChunk(axis, wraps ? needed_[axis].begin
-                            : tiling_.axes[axis].map.NextSource(dst_[axis], src_[axis].end));
-      if (!wraps) return true;
-    }
-    return false;
-  }
-
-  ASCOPS_SHARED Range dst(uint32_t axis) const { return dst_[axis]; }
-  ASCOPS_SHARED Range src(uint32_t axis) const { return src_[axis]; }
-
-  ASCOPS_SHARED int64_t SrcOffset() const {
-    int64_t offset = 0;
-    for (uint32_t i = 0; i < rank_; ++i) offset += src_[i].begin * tiling_.axes[i].src_stride;
-    return offset;
-  }
-  ASCOPS_SHARED int64_t DstOffset() const {
-    int64_t offset = 0;
-    for (uint32_t i = 0; i < rank_; ++i) offset += dst_[i].begin * tiling_.axes[i].dst_stride;
-    return offset;
-  }
-
-  ASCOPS_SHARED TileShape ChunkShape() const {
-    TileShape shape = tiling_.loaded;
-    for (uint32_t i = 0; i < rank_; ++i) {
-      shape.extents[i] = Min(shape.extents[i], static_cast<uint32_t>(src_[i].size()));
-    }
-    return shape;
-  }
-
-  ASCOPS_SHARED bool Skips(const FoldStep& step) const {
-    const FoldAxis<Map>& axis = tiling_.axes[step.axis];
-    return step.skippable && axis.map.Copies(dst_[step.axis], src_[step.axis]);
-  }
-
- private:
-  ASCOPS_SHARED void MoveTile(uint32_t axis, int64_t begin) {
-    const Map& map = tiling_.axes[axis].map;
-    dst_[axis] = {begin, Min<int64_t>(begin + tiling_.axes[axis].tile, map.dst_size)};
-    needed_[axis] = map.Sources(dst_[axis]);
-    MoveChunk(axis, needed_[axis].begin);
-  }
-  ASCOPS_SHARED void MoveChunk(uint32_t axis, int64_t begin) {
-    src_[axis] = {begin, Min<int64_t>(begin + tiling_.axes[axis].chunk, needed_[axis].end)};
-  }
-
-  const FoldTiling<Map>& tiling_;
-  uint32_t rank_;
-  Range dst_[kMostTileAxes];
-  Range needed_[kMostTileAxes];
-  Range src_[kMostTileAxes];
-};
+ASCOPS_SHARED bool Skips(const FoldTiling<Map>& tiling, const FoldStep& step,
+                         const TileWalk<Map>& walk) {
+  return step.skippable &&
+         tiling.axes[step.axis].map.Copies(walk.dst(step.axis), walk.src(step.axis));
+}
 
 // Changes a tile's shape as a step does. `outputs` is the tile's size along the step's axis.
 ASCOPS_SHARED inline void Reshape(TileShape& shape, const FoldStep& step, uint32_t outputs) {
@@ -192,7 +111,7 @@ class StepSums {
  public:
   // Leaves `shape` as the step will.
   ASCOPS_SHARED StepSums(const FoldTiling<Map>& tiling, const FoldStep& step,
-                         const FoldWalk<Map>& walk, TileShape& shape)
+                         const TileWalk<Map>& walk, TileShape& shape)
       : cursor_(tiling.axes[step.axis].map, walk.dst(step.axis), walk.src(step.axis)),
         step_(step),
         sources_(shape.extents[step.axis]) {
@@ -265,29 +184,6 @@ class StepSums {
   int32_t src_cell_;
   Loop rows_;
   Loop before_;
-};
-
-// Keeps a long sum accurate by adding in levels, like the digits of a counter. Adder is called as
-// add(level, from, accumulate), where `from` is a lower level or kNewTerm.
-class LevelCounter {
- public:
-  static constexpr uint32_t kNewTerm = kMostLevels;
-
-  ASCOPS_SHARED explicit LevelCounter(uint32_t levels) : levels_(levels) {}
-
-  // With `last` set, the top level holds the total afterwards and the counter starts again.
-  template <typename Adder>
-  ASCOPS_SHARED void Add(Adder& adder, bool last) {
-    for (uint32_t level = 0; level < levels_; ++level) {
-      adder.Add(level, level == 0 ? kNewTerm : level - 1, terms_[level] != 0);
-      if (!last && (++terms_[level] < kTermsPerLevel || level + 1 == levels_)) return;
-      terms_[level] = 0;
-    }
-  }
-
- private:
-  uint32_t levels_;
-  uint64_t terms_[kMostLevels] = {};
 };
 
 }  // namespace ascops

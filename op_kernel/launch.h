@@ -4,9 +4,11 @@
 
 #include <cstdint>
 
-// The emulator defines these two first.
+// The emulator defines these first.
 #ifndef ASCOPS_LAUNCH
 #define ASCOPS_LAUNCH(kernel, blocks, stream, ...) kernel<<<blocks, nullptr, stream>>>(__VA_ARGS__)
+#define ASCOPS_LAUNCH_SIMT(kernel, blocks, ub_bytes, stream, ...) \
+  kernel<<<blocks, static_cast<uint32_t>(ub_bytes), stream>>>(__VA_ARGS__)
 #define ASCOPS_LAUNCH_AICPU(kernel, blocks, stream, arguments) \
   kernel<<<blocks, nullptr, stream>>>(&(arguments), sizeof(arguments))
 #endif
@@ -48,9 +50,9 @@ struct AiCpuArguments {
 }  // namespace ascops
 
 // Declares the AI CPU kernel `name`, which a .aicpu file defines, and exports its launcher.
-#define ASCOPS_AICPU_LAUNCHER(name, Tiling)                               \
-  extern __global__ __aicpu__ uint32_t name(void* arguments);             \
-  ASCOPS_LAUNCHER(name) {                                                 \
-    ::ascops::AiCpuArguments<Tiling> arguments(launch);                   \
-    ASCOPS_LAUNCH_AICPU(name, launch.blocks, launch.stream, arguments);   \
+#define ASCOPS_AICPU_LAUNCHER(name, Tiling)                             \
+  extern __global__ __aicpu__ uint32_t name(void* arguments);           \
+  ASCOPS_LAUNCHER(name) {                                               \
+    ::ascops::AiCpuArguments<Tiling> arguments(launch);                 \
+    ASCOPS_LAUNCH_AICPU(name, launch.blocks, launch.stream, arguments); \
   }

@@ -18,7 +18,8 @@ constexpr reg::CastTrait kNarrow = {reg::RegLayout::ZERO, reg::SatMode::NO_SAT,
 
 // Reads a whole register's bytes, so every buffer ends in kRepeatBytes of slack.
 template <typename T>
-__simd_callee__ inline void LoadLanes(FloatRegister& lanes, __ubuf__ T* address, reg::MaskReg& all) {
+__simd_callee__ inline void LoadLanes(FloatRegister& lanes, __ubuf__ T* address,
+                                      reg::MaskReg& all) {
   if constexpr (sizeof(T) == sizeof(float)) {
     reg::Load<T>(lanes, address);
   } else {

@@ -28,7 +28,7 @@ struct RowSum {
   uint32_t width = 1;
   int32_t width_step = 0;
   int64_t divisor = 1;
-  bool accumulate = false;  // Only with one tap, into float32.
+  bool accumulate = false;  // Only with one tap and a width of 1, into float32.
 
   ASCOPS_SHARED static RowSum Flat(uint32_t count, bool add = false) {
     RowSum sum;

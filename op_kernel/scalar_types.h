@@ -28,8 +28,8 @@ struct ShortFloat {
     // The leading bit, or a carry out of the mantissa, adds one to the exponent field.
     const double code = std::ldexp(exponent + kBias - 1, kDigits) +
                         std::nearbyint(std::ldexp(magnitude, kDigits - exponent));
-    const int finite = std::isnan(value) ? 0x7fff
-                                         : static_cast<int>(std::fmin(code, kTopExponent << kDigits));
+    const int finite =
+        std::isnan(value) ? 0x7fff : static_cast<int>(std::fmin(code, kTopExponent << kDigits));
     bits = static_cast<uint16_t>(finite | (std::signbit(value) ? 0x8000 : 0));
   }
 
@@ -63,19 +63,32 @@ struct Flag {
 template <typename Visit>
 void WithType(Dtype dtype, Visit visit) {
   switch (dtype) {
-    case Dtype::kFloat32: return visit(float{});
-    case Dtype::kFloat16: return visit(ShortFloat<10>{});
-    case Dtype::kBfloat16: return visit(ShortFloat<7>{});
-    case Dtype::kFloat64: return visit(double{});
-    case Dtype::kInt8: return visit(int8_t{});
-    case Dtype::kInt16: return visit(int16_t{});
-    case Dtype::kInt32: return visit(int32_t{});
-    case Dtype::kInt64: return visit(int64_t{});
-    case Dtype::kUint8: return visit(uint8_t{});
-    case Dtype::kUint16: return visit(uint16_t{});
-    case Dtype::kUint32: return visit(uint32_t{});
-    case Dtype::kUint64: return visit(uint64_t{});
-    case Dtype::kBool: return visit(Flag{});
+    case Dtype::kFloat32:
+      return visit(float{});
+    case Dtype::kFloat16:
+      return visit(ShortFloat<10>{});
+    case Dtype::kBfloat16:
+      return visit(ShortFloat<7>{});
+    case Dtype::kFloat64:
+      return visit(double{});
+    case Dtype::kInt8:
+      return visit(int8_t{});
+    case Dtype::kInt16:
+      return visit(int16_t{});
+    case Dtype::kInt32:
+      return visit(int32_t{});
+    case Dtype::kInt64:
+      return visit(int64_t{});
+    case Dtype::kUint8:
+      return visit(uint8_t{});
+    case Dtype::kUint16:
+      return visit(uint16_t{});
+    case Dtype::kUint32:
+      return visit(uint32_t{});
+    case Dtype::kUint64:
+      return visit(uint64_t{});
+    case Dtype::kBool:
+      return visit(Flag{});
   }
 }
 

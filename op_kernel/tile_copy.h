@@ -16,19 +16,20 @@ __aicore__ inline void CopyTile(const Bytes& local, const GlobalBytes& global,
   TileBursts bursts(shape, strides, element_bytes);
   const BurstLoop along = bursts.along();
   const auto global_gap = static_cast<uint32_t>(along.global_step - bursts.bytes());
-  const uint32_t local_gap = (along.local_step - RoundUp(bursts.bytes(), kBlockBytes)) / kBlockBytes;
+  const uint32_t local_gap =
+      (along.local_step - RoundUp(bursts.bytes(), kBlockBytes)) / kBlockBytes;
   do {
     for (uint32_t done = 0; done < along.count; done += kMostBursts) {
       const auto count = static_cast<uint16_t>(Min(along.count - done, kMostBursts));
       const Bytes near = local[bursts.local_offset() + done * along.local_step];
       const GlobalBytes far = global[bursts.global_offset() + done * along.global_step];
       if constexpr (kLoad) {
-        AscendC::DataCopyPad(near, far,
-                             AscendC::DataCopyExtParams{count, bursts.bytes(), global_gap, local_gap, 0},
-                             AscendC::DataCopyPadExtParams<uint8_t>{});
+        AscendC::DataCopyPad(
+            near, far, AscendC::DataCopyExtParams{count, bursts.bytes(), global_gap, local_gap, 0},
+            AscendC::DataCopyPadExtParams<uint8_t>{});
       } else {
-        AscendC::DataCopyPad(far, near,
-                             AscendC::DataCopyExtParams{count, bursts.bytes(), local_gap, global_gap, 0});
+        AscendC::DataCopyPad(
+            far, near, AscendC::DataCopyExtParams{count, bursts.bytes(), local_gap, global_gap, 0});
       }
     }
   } while (bursts.Next());

@@ -42,7 +42,8 @@ __aicore__ inline void ApplyAlongLoop(Operation operation, const Floats& dst, co
       } else if (loop.dst_step != 0) {
         AscendC::Axpy(to, from, scale, mask, repeats, steps);
       } else {
-        AscendC::Add(to, from, to, mask, repeats, AscendC::BinaryRepeatParams{1, 1, 1, 0, src_blocks, 0});
+        AscendC::Add(to, from, to, mask, repeats,
+                     AscendC::BinaryRepeatParams{1, 1, 1, 0, src_blocks, 0});
       }
     }
   }
@@ -91,7 +92,8 @@ __aicore__ inline void SumAcrossLanes(const Floats& dst, const Floats& src, cons
   constexpr uint32_t kBatch = kMostRepeats / kBlockFloats * kBlockFloats;  // Ends on a block.
   const Loop& rows = sum.loops[RowSum::kLoops - 1];
   for (uint32_t done = 0; done < rows.count; done += kBatch) {
-    AscendC::WholeReduceSum(dst[done * rows.dst_step], src[done * rows.src_step], static_cast<int32_t>(sum.taps),
+    AscendC::WholeReduceSum(dst[done * rows.dst_step], src[done * rows.src_step],
+                            static_cast<int32_t>(sum.taps),
                             static_cast<int32_t>(Min(rows.count - done, kBatch)), rows.dst_step, 1,
                             rows.src_step / static_cast<int32_t>(kBlockFloats));
   }

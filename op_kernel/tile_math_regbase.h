@@ -77,13 +77,16 @@ __simd_vf__ inline void SumAlongLanes(__ubuf__ Dst* dst, __ubuf__ Src* src, uint
       __ubuf__ Dst* to = row_dst;
       __ubuf__ Src* from = row_src;
       for (uint16_t k = 0; k < fours; ++k, to += 4 * kLanes, from += 4 * kLanes) {
-        SumSpan<Dst, Src, Span::kFour, kTaps>(to, from, 0, taps, tap_step, width, width_step, scale, all);
+        SumSpan<Dst, Src, Span::kFour, kTaps>(to, from, 0, taps, tap_step, width, width_step, scale,
+                                              all);
       }
       for (uint16_t k = 0; k < ones; ++k, to += kLanes, from += kLanes) {
-        SumSpan<Dst, Src, Span::kOne, kTaps>(to, from, 0, taps, tap_step, width, width_step, scale, all);
+        SumSpan<Dst, Src, Span::kOne, kTaps>(to, from, 0, taps, tap_step, width, width_step, scale,
+                                             all);
       }
       for (uint16_t k = 0; k < parts; ++k) {
-        SumSpan<Dst, Src, Span::kPart, kTaps>(to, from, lanes, taps, tap_step, width, width_step, scale, all);
+        SumSpan<Dst, Src, Span::kPart, kTaps>(to, from, lanes, taps, tap_step, width, width_step,
+                                              scale, all);
       }
     }
   }
@@ -198,15 +201,12 @@ __aicore__ inline void SumRowsAs(const Tile& dst_tile, const Tile& src_tile, con
   const auto width = static_cast<uint16_t>(sum.width);
   const float scale = 1.0F / static_cast<float>(sum.divisor);
 #define ASCOPS_ROWS outers, outer.dst_step, outer.src_step, inners, inner.dst_step, inner.src_step
-#define ASCOPS_SUM_ALONG(kTaps)                                                              \
+#define ASCOPS_SUM_ALONG(kTaps)                                                                   \
   asc_vf_call<SumAlongLanes<Dst, Src, kTaps>>(dst, src, ASCOPS_ROWS, sum.run, taps, sum.tap_step, \
                                               width, sum.width_step, scale)
   for (uint32_t i = 0; i < sum.loops[0].count; ++i) {
     if (sum.accumulate) {
-      for (uint16_t copy = 0; copy < width; ++copy) {
-        asc_vf_call<AddRows<Src>>((__ubuf__ float*)dst + copy * sum.width_step, src, ASCOPS_ROWS,
-                                  sum.run, scale);
-      }
+      asc_vf_call<AddRows<Src>>((__ubuf__ float*)dst, src, ASCOPS_ROWS, sum.run, scale);
     } else if (sum.IsCopy() && dst_tile.dtype == src_tile.dtype) {
       constexpr int32_t kWords = sizeof(Src) / sizeof(uint16_t);
       asc_vf_call<CopyRows>((__ubuf__ uint16_t*)dst, (__ubuf__ uint16_t*)src, outers,

@@ -2,9 +2,8 @@
 
 from contextlib import nullcontext
 
-import torch
-
 import ascops
+import torch
 
 A2 = "Ascend910B1"
 REGBASE = "Ascend950PR_9579"

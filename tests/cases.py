@@ -8,10 +8,12 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import torch
-
 import ascops
+import torch
+import torch.nn.functional as F
+
 from tests.accuracy import assert_linear_map
+from tests.references import average_pool_gradient, max_pool_gradient, same_padding
 
 aten = torch.ops.aten
 
@@ -111,9 +113,100 @@ def pad_case(row):
     return Case("pad", getattr(ascops, name), theirs, tensors, (row["attrs"]["padding"],))
 
 
+def average_pool_case(row):
+    attrs = row["attrs"]
+    name = f"avg_pool{row['entry'][len('aclnnAvgPool')]}d_backward"
+    names = ("kernel_size", "stride", "padding", "ceil_mode", "count_include_pad")
+    attributes = (*(attrs[name] for name in names), attrs["divisor_override"] or None)
+    grad, x = draw(row, "grad_output"), blank(row, "input")
+    case = Case(
+        "average pool", getattr(ascops, name), getattr(aten, name).default, (grad, x), attributes
+    )
+    if name == "avg_pool3d_backward":  # PyTorch refuses an input smaller than the kernel.
+        kernel, stride, padding = ((values * 3)[:3] for values in attributes[:3])
+        windows = (x.shape[-3:], kernel, stride or kernel, [(pad, pad) for pad in padding])
+        case.checker = lambda got: assert_linear_map(
+            got, lambda wide: average_pool_gradient(wide, *windows, *attributes[4:]), grad
+        )
+    return case
+
+
+def graph_pool_case(row):
+    attrs, shape = row["attrs"], row["shapes"]["input"]
+    grad, layout = draw(row, "grad_output"), attrs["layout"]
+    channel = -1 if layout.endswith("C") else 1
+    sizes = shape[1:-1] if channel == -1 else shape[2:]
+    kernel, stride, padding = attrs["kernel_size"], attrs["stride"], attrs.get("padding")
+    mode = attrs.get("padding_mode")
+    options = (attrs.get("count_include_pad", False), attrs.get("divisor_override", 0))
+    if row["entry"] == "AvgPool3DGrad":
+        pads = [(pad, pad) for pad in padding]
+        x = grad.new_empty(shape).movedim(channel, 1)
+        attributes = (x, kernel, stride, padding, attrs["ceil_mode"], *options)
+
+        def ours(grad):
+            return ascops.avg_pool3d_backward(grad.movedim(channel, 1), *attributes).movedim(
+                1, channel
+            )
+    else:
+        pads = {
+            "CALCULATED": padding and [padding[:2], padding[2:]],
+            "SAME": list(map(same_padding, sizes, kernel, stride)),
+            "VALID": [(0, 0)] * 2,
+        }[mode]
+
+        def ours(grad):
+            first = (shape, grad, kernel, stride, mode)
+            if row["entry"] == "AvgPoolGrad":
+                return ascops.avg_pool_grad(*first, layout)
+            flags = (attrs["global_pooling"], attrs["ceil_mode"], not options[0])
+            return ascops.avg_pool_v2_grad(*first, padding, layout, *flags, options[1])
+
+    windows = (
+        (sizes, sizes, [(0, 0)] * 2) if attrs.get("global_pooling") else (kernel, stride, pads)
+    )
+
+    def theirs(grad):
+        spread = average_pool_gradient(grad.movedim(channel, 1), sizes, *windows, *options)
+        return spread.movedim(1, channel)
+
+    return Case("average pool", ours, theirs, (grad,), ())
+
+
+def max_pool_case(row):
+    attrs, x = row["attrs"], draw(row, "input")
+    if "output_size" in attrs:
+        axes, window = len(attrs["output_size"]), ()
+        name = f"adaptive_max_pool{axes}d_backward"
+        pooled, indices = getattr(aten, name.removesuffix("_backward"))(
+            x.float(), attrs["output_size"]
+        )
+    else:
+        axes, name = 3, "max_pool3d_with_indices_backward"
+        window = [
+            attrs[key] for key in ("kernel_size", "stride", "padding", "dilation", "ceil_mode")
+        ]
+        pooled, indices = F.max_pool3d_with_indices(x.float(), *window)
+    forward = row.get("values", {}).get("grad_output") == ["forward_output"]
+    grad = pooled.to(x.dtype) if forward else draw(row, "grad_output")
+    indices = arranged(indices.contiguous().to(getattr(torch, attrs["index_dtype"])), row)
+
+    def ordered(function):
+        return (lambda grad, x, chosen: function(grad, x, *window, chosen)) if window else function
+
+    def checker(got):
+        assert_linear_map(got, lambda wide: max_pool_gradient(wide, indices, x.shape, axes), grad)
+
+    functions = map(ordered, (getattr(ascops, name), getattr(aten, name).default))
+    return Case("max pool", *functions, (grad, x, indices), (), (0, 2), checker)
+
+
 BUILDERS = {
     r".*Mean.*|aclnnGlobalAveragePool": mean_case,
     r".*Pad\ddBackward": pad_case,
+    r"aclnnAvgPool\ddBackward": average_pool_case,
+    r"AvgPool.*Grad": graph_pool_case,
+    r".*MaxPool.*": max_pool_case,
 }
 
 

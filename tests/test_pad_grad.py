@@ -1,11 +1,11 @@
 import math
 
+import ascops
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-import ascops
 from tests.accuracy import A2, FLOATS, REGBASE, assert_linear_map, running_in
 from tests.strategies import outputs, shapes, tensors
 

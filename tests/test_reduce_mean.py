@@ -1,13 +1,13 @@
 import math
 from fractions import Fraction
 
+import ascops
 import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-import ascops
 from tests.accuracy import A2, FLOATS, REGBASE, assert_linear_map, parts, running_in
 from tests.strategies import outputs, shapes, tensors
 
@@ -95,7 +95,9 @@ def test_every_16_bit_value_survives_each_conversion(mode, dtype):
     x = torch.arange(-(2**15), 2**15, dtype=torch.int16).view(dtype)[:, None]
     # Halfway to the next value, and just to either side of that.
     between = (x.double() + x.roll(-1).double()).div(2).float()
-    nearby = torch.cat([between.nextafter(x.float()), between, between.nextafter(x.roll(-1).float())])
+    nearby = torch.cat(
+        [between.nextafter(x.float()), between, between.nextafter(x.roll(-1).float())]
+    )
     exact = {"rtol": 0, "atol": 0, "equal_nan": True}
     with running_in(mode):
         for wide in (torch.float32, torch.float64):

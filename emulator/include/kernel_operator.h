@@ -6,6 +6,7 @@
 #include "emulator/launch.h"
 #include "emulator/queue.h"
 #include "emulator/register.h"
+#include "emulator/simt.h"
 #include "emulator/tensor.h"
 #include "emulator/transpose.h"
 #include "emulator/vector.h"

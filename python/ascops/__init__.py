@@ -3,6 +3,17 @@
 from ascops import aclnn
 from ascops._errors import AclnnError
 from ascops._explain import Explanation, explain
+from ascops._ops.avg_pool_grad import (
+    avg_pool2d_backward,
+    avg_pool3d_backward,
+    avg_pool_grad,
+    avg_pool_v2_grad,
+)
+from ascops._ops.max_pool_grad import (
+    adaptive_max_pool2d_backward,
+    adaptive_max_pool3d_backward,
+    max_pool3d_with_indices_backward,
+)
 from ascops._ops.pad_grad import (
     reflection_pad1d_backward,
     reflection_pad2d_backward,
@@ -20,9 +31,16 @@ __all__ = [
     "Launch",
     "Trace",
     "aclnn",
+    "adaptive_max_pool2d_backward",
+    "adaptive_max_pool3d_backward",
+    "avg_pool2d_backward",
+    "avg_pool3d_backward",
+    "avg_pool_grad",
+    "avg_pool_v2_grad",
     "emulate",
     "explain",
     "global_average_pool",
+    "max_pool3d_with_indices_backward",
     "mean",
     "reduce_mean",
     "reflection_pad1d_backward",

@@ -28,6 +28,8 @@ class Request(NamedTuple):
     attributes: tuple[Any, ...]
     outputs: tuple[Spec | None, ...]
     notes: tuple[str, ...] = ()
+    # Gives the entry another view of each tensor's memory.
+    view: Callable[[Spec], Spec] = lambda spec: spec
 
 
 # Called as planner(chip, *input specs, *attributes), once for each distinct call.
@@ -73,8 +75,9 @@ class Plan:
             outputs = list(request.outputs)
             for i, key in enumerate(out_keys or ()):
                 outputs[i] = kind.spec(key) if key else outputs[i]
+            viewed = [spec and request.view(spec) for spec in outputs]
             self.executor = library.first_phase(
-                request.entry, [*inputs, *request.attributes, *outputs]
+                request.entry, [*map(request.view, inputs), *request.attributes, *viewed]
             )
         kinds = [parameter.kind for parameter in ENTRIES[request.entry]]
         self.reads = [(i, _span_bytes(spec)) for i, spec in enumerate(inputs) if kinds[i] == "in"]

@@ -13,6 +13,12 @@ class Parameter(NamedTuple):
 
 
 _PAD = "gradOutput:in self:like padding:ints gradInput:out"
+_AVERAGE = (
+    "gradOutput:in self:like kernelSize:ints stride:ints padding:ints ceilMode:bool "
+    "countIncludePad:bool divisorOverride:int64"
+)
+_GRAPH_AVERAGE = "inputGrad:in origInputShape:ints ksize:ints strides:ints"
+_MAX = "gradOutput:in self:like indices:in"
 
 _SIGNATURES = {
     "aclnnMean": "self:in dim:ints keepDim:bool dtype:dtype out:out",
@@ -24,6 +30,18 @@ _SIGNATURES = {
     "aclnnReflectionPad1dBackward": _PAD,
     "aclnnReflectionPad2dBackward": _PAD,
     "aclnnReflectionPad3dBackward": _PAD,
+    "aclnnAvgPool2dBackward": f"{_AVERAGE} cubeMathType:int8 gradInput:out",
+    "aclnnAvgPool3dBackward": f"{_AVERAGE} gradInput:out",
+    "ascopsAvgPoolGrad": f"{_GRAPH_AVERAGE} padding:text dataFormat:text outGrad:out",
+    "ascopsAvgPoolV2Grad": (
+        f"{_GRAPH_AVERAGE} paddingMode:text pads:ints dataFormat:text globalPooling:bool "
+        "ceilMode:bool exclusive:bool divisorOverride:int64 outGrad:out"
+    ),
+    "aclnnAdaptiveMaxPool2dBackward": f"{_MAX} gradInput:out",
+    "aclnnAdaptiveMaxPool3dBackward": f"{_MAX} gradInput:out",
+    "aclnnMaxPool3dWithArgmaxBackward": (
+        f"{_MAX} kernelSize:ints stride:ints padding:ints dilation:ints ceilMode:bool gradInput:out"
+    ),
 }
 
 ENTRIES = {

@@ -10,7 +10,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from ascops._arguments import as_bool, as_int, as_ints
+from ascops._arguments import as_bool, as_bools, as_int, as_ints, as_text
 from ascops._call import Request, call
 from ascops._entries import ENTRIES
 from ascops._errors import PARAM_NULLPTR, AclnnError
@@ -34,12 +34,13 @@ def _as_dtype(value: Any, name: str) -> str:
 
 _CONVERTERS: dict[str, Callable[[Any, str], Any]] = {
     "bool": as_bool,
-    "bools": lambda values, name: values and tuple(as_bool(value, name) for value in values),
+    "bools": lambda values, name: None if values is None else as_bools(values, name),
     "dtype": _as_dtype,
     "int8": as_int,
     "int32": as_int,
     "int64": as_int,
     "ints": lambda values, name: None if values is None else as_ints(values, name),
+    "text": lambda value, name: None if value is None else as_text(value, name),
 }
 
 

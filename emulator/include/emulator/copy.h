@@ -95,8 +95,8 @@ inline bool TryAlias(Buffer& buffer, uint64_t offset, uint8_t* source, const uin
                      const Bursts& bursts) {
   const bool same_layout = bursts.count == 1 || bursts.global_pitch == bursts.local_pitch;
   const uint64_t filled = buffer.filled;
-  buffer.filled = std::max<uint64_t>(
-      filled, offset + (bursts.count - 1) * bursts.local_pitch + bursts.bytes);
+  buffer.filled =
+      std::max<uint64_t>(filled, offset + (bursts.count - 1) * bursts.local_pitch + bursts.bytes);
   if (buffer.data != buffer.storage) {
     if (same_layout && buffer.data + offset == source) return true;
     std::memcpy(buffer.storage, buffer.data, filled);

@@ -1,10 +1,12 @@
-// Strict mode's model of one AI Core: its buffers, what each byte of them holds, and who may touch it.
+// Strict mode's model of one AI Core: its buffers, what each byte of them holds, and who may touch
+// it.
 #pragma once
 
 #include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <unordered_set>
 #include <vector>
 
 #include "emulator/global_memory.h"
@@ -25,7 +27,8 @@ enum Taint : uint8_t {
 
 class Core {
  public:
-  Core(const Machine& machine, GlobalMemory& global, uint32_t index, uint32_t active_cores);
+  Core(const Machine& machine, GlobalMemory& global, uint32_t index, uint32_t active_cores,
+       uint64_t declared_ub_bytes);
   ~Core();
   Core(const Core&) = delete;
   Core& operator=(const Core&) = delete;
@@ -63,6 +66,12 @@ class Core {
   void FenceFunction();
   void EndFunction(double startup_cycles);
 
+  // For SIMT functions, whose threads reach memory through plain pointers.
+  void CheckRoomForSimt(Site site) const;
+  bool IsLocal(const void* address) const;
+  GlobalMemory& global() { return global_; }
+  std::unordered_set<uint64_t>& cached_lines() { return cached_lines_; }
+
   void CheckNothingLeaked() const;
   Pipes& pipes() { return pipes_; }
 
@@ -96,6 +105,7 @@ class Core {
   GlobalMemory& global_;
   uint32_t index_;
   uint32_t active_cores_;
+  uint64_t declared_ub_bytes_;
   uint8_t* arena_;
   std::vector<Buffer> buffers_;
   uint64_t used_bytes_ = 0;
@@ -107,6 +117,7 @@ class Core {
   uint32_t instruction_ = 0;
   Site site_;
 
+  std::unordered_set<uint64_t> cached_lines_;
   bool in_function_ = false;
   std::array<double, 3> unit_cycles_{};
   std::vector<std::pair<uint8_t*, uint64_t>> unfenced_;

@@ -19,6 +19,11 @@ constexpr double kWholeReduceRepeat = kRegBase ? 1 : 7;
 constexpr double kRegisterAccess = 1;
 constexpr double kUnalignedRegisterAccess = 2;
 
+// A SIMT function: its start, and each memory access of a warp of 32 threads with the arithmetic
+// around it.
+constexpr double kSimtStartup = 200;
+constexpr double kSimtWarpAccess = 4;
+
 constexpr double kLeastCopy = kRegBase ? 39 : 21;
 constexpr double kCopyLatencyUs = 0.2;
 constexpr double kLeastBurstBytes = 128;

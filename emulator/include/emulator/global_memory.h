@@ -17,6 +17,9 @@ class GlobalMemory {
   // another tensor.
   void Read(const uint8_t* base, const uint8_t* address, uint64_t bytes, Site site);
   void Write(const uint8_t* base, const uint8_t* address, uint64_t bytes, uint32_t core, Site site);
+  // A thread's load, which is counted by the cache line instead.
+  void CheckLoad(const uint8_t* address, uint64_t bytes, Site site) const;
+  void CountRead(uint64_t bytes) { bytes_read_ += bytes; }
   void CheckOutputsComplete(Site site) const;
 
   uint64_t bytes_read() const { return bytes_read_; }

@@ -11,6 +11,9 @@
 #define __gm__
 #define __ubuf__
 #define __simd_vf__ __attribute__((noinline))
+#define __simt_vf__ __attribute__((noinline))
+#define __simt_callee__ __attribute__((always_inline))
+#define __launch_bounds__(threads)
 #define __simd_callee__ __attribute__((always_inline))
 // NOLINTEND(bugprone-reserved-identifier)
 #define GM_ADDR uint8_t*

@@ -18,20 +18,28 @@ inline thread_local BlockState block;
 
 enum class Processor : uint8_t { kAiCore, kAiCpu };
 
+struct Grid {
+  Processor processor;
+  uint32_t blocks;
+  uint64_t declared_ub_bytes = 0;  // SIMT's data cache takes the rest of the UB.
+};
+
 // `stream` is a LaunchContext. Defined by fast_launch.cpp or strict_launch.cpp.
-void Launch(Processor processor, uint32_t blocks, void* stream, const std::function<void()>& kernel,
-            EMULATOR_SITE);
+void Launch(const Grid& grid, void* stream, const std::function<void()>& kernel, EMULATOR_SITE);
 
 }  // namespace emulator
 
 // These stand in for `<<<>>>`, which only CANN's compiler parses.
+#define ASCOPS_LAUNCH_SIMT(kernel, blocks, ub_bytes, stream, ...)                \
+  ::emulator::Launch({::emulator::Processor::kAiCore, blocks, ub_bytes}, stream, \
+                     [&] { kernel(__VA_ARGS__); })
 #define ASCOPS_LAUNCH(kernel, blocks, stream, ...) \
-  ::emulator::Launch(::emulator::Processor::kAiCore, blocks, stream, [&] { kernel(__VA_ARGS__); })
-#define ASCOPS_LAUNCH_AICPU(kernel, blocks, stream, arguments)               \
-  ::emulator::Launch(::emulator::Processor::kAiCpu, blocks, stream, [&] { \
-    auto own = arguments;                                                    \
-    own.block = ::emulator::block.index;                                     \
-    kernel(&own);                                                            \
+  ASCOPS_LAUNCH_SIMT(kernel, blocks, 0, stream, __VA_ARGS__)
+#define ASCOPS_LAUNCH_AICPU(kernel, blocks, stream, arguments)              \
+  ::emulator::Launch({::emulator::Processor::kAiCpu, blocks}, stream, [&] { \
+    auto own = arguments;                                                   \
+    own.block = ::emulator::block.index;                                    \
+    kernel(&own);                                                           \
   })
 
 namespace AscendC {

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -40,8 +41,7 @@ struct LaunchContext {
   std::vector<Region> regions;
   LaunchReport report;
   std::string refusal;  // Empty unless strict mode refused the kernel.
-  bool out_of_memory = false;
-  bool threaded = true;
+  void (*for_each)(int64_t, const std::function<void(int64_t)>&) = nullptr;  // Fast mode's threads.
 };
 
 }  // namespace emulator

@@ -1,4 +1,5 @@
-// One core's concurrent pipes: which instructions are ordered before which, and when each would run.
+// One core's concurrent pipes: which instructions are ordered before which, and when each would
+// run.
 #pragma once
 
 #include <algorithm>

@@ -51,10 +51,10 @@ EMULATOR_INLINE void Produce(Register& dst, Vector value, simd::U32 taints, simd
 
 }  // namespace emulator
 
+// A register function takes only pointers and scalars.
 template <auto funcPtr, typename... Args>
-EMULATOR_INLINE void asc_vf_call(Args&&... args) {
-  static_assert((std::is_scalar_v<std::decay_t<Args>> && ...),
-                "a register function takes only pointers and scalars");
+EMULATOR_INLINE std::enable_if_t<(std::is_scalar_v<std::decay_t<Args>> && ...)> asc_vf_call(
+    Args&&... args) {
   using emulator::Core;
   if constexpr (emulator::kStrict) Core::Current().BeginFunction(emulator::Site());
   funcPtr(std::forward<Args>(args)...);

@@ -86,7 +86,8 @@ EMULATOR_INLINE U32 Select(I32 mask, U32 chosen, U32 other) { return mask ? chos
 
 EMULATOR_INLINE U32 ZeroExtend(U16 values) {
 #if EMULATOR_REGISTER_BYTES == 64
-  return reinterpret_cast<U32>(_mm512_maskz_cvtepu16_epi32(kAllLanes, reinterpret_cast<__m256i>(values)));
+  return reinterpret_cast<U32>(
+      _mm512_maskz_cvtepu16_epi32(kAllLanes, reinterpret_cast<__m256i>(values)));
 #elif EMULATOR_REGISTER_BYTES == 32
   return reinterpret_cast<U32>(_mm256_cvtepu16_epi32(reinterpret_cast<__m128i>(values)));
 #else

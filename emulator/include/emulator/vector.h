@@ -16,6 +16,9 @@ namespace AscendC {
 
 enum class RoundMode : uint8_t { CAST_NONE, CAST_RINT, UNKNOWN };
 
+enum class CMPMODE : uint8_t { EQ };
+enum class SELMODE : uint8_t { VSEL_TENSOR_SCALAR_MODE };
+
 struct UnaryRepeatParams {
   emulator::Field<uint16_t> dstBlkStride, srcBlkStride;
   emulator::Field<uint8_t> dstRepStride, srcRepStride;
@@ -72,7 +75,7 @@ struct Operand {
   void Write(Core& core, int64_t repeat, uint32_t count, Lanes lanes) const;
 };
 
-// One vector instruction over 32-bit lanes; 16-bit operands occur only in Cast.
+// One vector instruction over 32-bit lanes; 16-bit and 64-bit operands occur only in Cast.
 struct VectorInstruction {
   Operand dst;
   std::array<Operand, 2> sources;
@@ -92,7 +95,8 @@ struct VectorInstruction {
 template <typename... Types>
 void RequireFloat(const char* instruction, Site site) {
   if (!(std::is_same_v<Types, float> && ...)) {
-    Refuse(site, "dtype", instruction, " is taken for float only: sums are kept in float32, and "
+    Refuse(site, "dtype", instruction,
+           " is taken for float only: sums are kept in float32, and "
            "A2 has no bfloat16 arithmetic");
   }
 }
@@ -116,6 +120,8 @@ inline void Check(const AscendC::BinaryRepeatParams& params, Site site) {
 namespace lane_op {
 
 simd::U32 Fill(const Lanes&, const Lanes&, float scalar);
+simd::U32 Copy(const Lanes& first, const Lanes&, float);
+simd::U32 AddInteger(const Lanes& first, const Lanes&, float scalar);
 simd::U32 Scale(const Lanes& first, const Lanes&, float scalar);
 simd::U32 ScaleAndAdd(const Lanes& first, const Lanes& second, float scalar);
 simd::U32 Add(const Lanes& first, const Lanes& second, float);
@@ -126,6 +132,19 @@ simd::U32 ToHalf(const Lanes& first, const Lanes&, float);
 simd::U32 ToBfloat16(const Lanes& first, const Lanes&, float);
 
 }  // namespace lane_op
+
+// Carries a 32-bit scalar of any type as a float's bits.
+template <typename T>
+float ScalarBits(T value) {
+  static_assert(sizeof(T) == sizeof(float));
+  return simd::Load<float>(&value);
+}
+
+// Each repeat writes or reads 64 bits, lowest lane first.
+void CompareEqual(uint8_t* bits, const Operand& first, const Operand& second, int64_t repeats,
+                  Site site);
+void SelectOrScalar(const Operand& dst, const uint8_t* bits, const Operand& src, float scalar,
+                    int64_t mask, int64_t repeats, Site site);
 
 void SumEachRepeat(uint8_t* dst, int64_t dst_stride, const Operand& src, int64_t mask,
                    int64_t repeats, Site site);
@@ -138,7 +157,8 @@ template <typename T>
 void Duplicate(const LocalTensor<T>& dst, const T& scalarValue, const int32_t& count,
                EMULATOR_SITE) {
   using namespace emulator;
-  VectorInstruction{Operand::Dense(dst), {}, 0, lane_op::Fill, scalarValue}.RunCount(count, site);
+  VectorInstruction{Operand::Dense(dst), {}, 0, lane_op::Fill, ScalarBits(scalarValue)}.RunCount(
+      count, site);
 }
 
 template <typename T>
@@ -206,14 +226,59 @@ void Add(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTenso
   using namespace emulator;
   RequireFloat<T>("Add", site);
   Check(params, site);
-  VectorInstruction instruction{Operand::Strided(dst, params.dstBlkStride, params.dstRepStride),
-                                {Operand::Strided(src0, params.src0BlkStride, params.src0RepStride),
-                                 Operand::Strided(src1, params.src1BlkStride, params.src1RepStride)},
-                                2,
-                                lane_op::Add};
+  VectorInstruction instruction{
+      Operand::Strided(dst, params.dstBlkStride, params.dstRepStride),
+      {Operand::Strided(src0, params.src0BlkStride, params.src0RepStride),
+       Operand::Strided(src1, params.src1BlkStride, params.src1RepStride)},
+      2,
+      lane_op::Add};
   instruction.may_accumulate = dst.GetPhyAddr() == src1.GetPhyAddr() &&
                                (params.dstRepStride == 0 || params.src1RepStride == 0);
   instruction.RunRepeats(mask, repeatTime, site);
+}
+
+inline void Adds(const LocalTensor<int32_t>& dst, const LocalTensor<int32_t>& src,
+                 const int32_t& scalarValue, const int32_t& count, EMULATOR_SITE) {
+  using namespace emulator;
+  VectorInstruction{
+      Operand::Dense(dst), {Operand::Dense(src)}, 1, lane_op::AddInteger, ScalarBits(scalarValue)}
+      .RunCount(count, site);
+}
+
+inline void Cast(const LocalTensor<int32_t>& dst, const LocalTensor<int64_t>& src,
+                 const RoundMode& roundMode, uint32_t count, EMULATOR_SITE) {
+  using namespace emulator;
+  if (roundMode != RoundMode::CAST_NONE)
+    Refuse(site, "rounding", "int64 to int32 takes CAST_NONE only");
+  // A repeat is sized by the wider type, so 64 lanes take two.
+  VectorInstruction{Operand::Dense(dst), {Operand::Dense(src)}, 1, lane_op::Copy, 0,
+                    2 * cost::kRepeat}
+      .RunCount(count, site);
+}
+
+// A2 ignores the mask and the destination's strides.
+inline void Compare(const LocalTensor<uint8_t>& dst, const LocalTensor<int32_t>& src0,
+                    const LocalTensor<int32_t>& src1, CMPMODE /*cmpMode*/, uint64_t mask,
+                    emulator::Field<uint8_t> repeatTime, const BinaryRepeatParams& params,
+                    EMULATOR_SITE) {
+  using namespace emulator;
+  Check(params, site);
+  CheckField(site, "Compare's mask", static_cast<int64_t>(mask), kRepeatLanes, kRepeatLanes);
+  CompareEqual(dst.GetPhyAddr(), Operand::Strided(src0, params.src0BlkStride, params.src0RepStride),
+               Operand::Strided(src1, params.src1BlkStride, params.src1RepStride), repeatTime,
+               site);
+}
+
+inline void Select(const LocalTensor<float>& dst, const LocalTensor<uint8_t>& selMask,
+                   const LocalTensor<float>& src0, float src1, SELMODE /*selMode*/, uint64_t mask,
+                   emulator::Field<uint8_t> repeatTime, const BinaryRepeatParams& params,
+                   EMULATOR_SITE) {
+  using namespace emulator;
+  Check(params, site);
+  SelectOrScalar(Operand::Strided(dst, params.dstBlkStride, params.dstRepStride),
+                 selMask.GetPhyAddr(),
+                 Operand::Strided(src0, params.src0BlkStride, params.src0RepStride), src1,
+                 static_cast<int64_t>(mask), repeatTime, site);
 }
 
 template <typename T>
@@ -221,9 +286,9 @@ void Div(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTenso
          const int32_t& count, EMULATOR_SITE) {
   using namespace emulator;
   RequireFloat<T>("Div", site);
-  VectorInstruction{Operand::Dense(dst), {Operand::Dense(src0), Operand::Dense(src1)},
-                    2,                   lane_op::Divide,
-                    0,                   cost::kDivideRepeat}
+  VectorInstruction{
+      Operand::Dense(dst), {Operand::Dense(src0), Operand::Dense(src1)}, 2, lane_op::Divide, 0,
+      cost::kDivideRepeat}
       .RunCount(count, site);
 }
 
@@ -237,8 +302,9 @@ void Cast(const LocalTensor<T>& dst, const LocalTensor<U>& src, const RoundMode&
     Refuse(site, "dtype", "Cast converts between float and a 16-bit type");
   }
   if (kWiden ? roundMode != RoundMode::CAST_NONE : !kHalf && roundMode != RoundMode::CAST_RINT) {
-    Refuse(site, "rounding", kWiden ? "a widening Cast takes CAST_NONE only"
-                                    : "float to bfloat16 needs an explicit rounding mode");
+    Refuse(site, "rounding",
+           kWiden ? "a widening Cast takes CAST_NONE only"
+                  : "float to bfloat16 needs an explicit rounding mode");
   }
   const auto convert = kWiden ? (kHalf ? lane_op::FromHalf : lane_op::FromBfloat16)
                               : (kHalf ? lane_op::ToHalf : lane_op::ToBfloat16);

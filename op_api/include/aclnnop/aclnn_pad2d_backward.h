@@ -7,12 +7,18 @@ extern "C" {
 #endif
 
 /* padding has 4 values, the last axis first. Only the shape and dtype of self are read. */
-ASCOPS_API aclnnStatus aclnnReflectionPad2dBackwardGetWorkspaceSize(const aclTensor* gradOutput, const aclTensor* self, const aclIntArray* padding, aclTensor* gradInput, uint64_t* workspaceSize, aclOpExecutor** executor);
-ASCOPS_API aclnnStatus aclnnReflectionPad2dBackward(void* workspace, uint64_t workspaceSize, aclOpExecutor* executor, aclrtStream stream);
+ASCOPS_API aclnnStatus aclnnReflectionPad2dBackwardGetWorkspaceSize(
+    const aclTensor* gradOutput, const aclTensor* self, const aclIntArray* padding,
+    aclTensor* gradInput, uint64_t* workspaceSize, aclOpExecutor** executor);
+ASCOPS_API aclnnStatus aclnnReflectionPad2dBackward(void* workspace, uint64_t workspaceSize,
+                                                    aclOpExecutor* executor, aclrtStream stream);
 
 /* padding has 4 values, the last axis first. Only the shape and dtype of self are read. */
-ASCOPS_API aclnnStatus aclnnReplicationPad2dBackwardGetWorkspaceSize(const aclTensor* gradOutput, const aclTensor* self, const aclIntArray* padding, aclTensor* gradInput, uint64_t* workspaceSize, aclOpExecutor** executor);
-ASCOPS_API aclnnStatus aclnnReplicationPad2dBackward(void* workspace, uint64_t workspaceSize, aclOpExecutor* executor, aclrtStream stream);
+ASCOPS_API aclnnStatus aclnnReplicationPad2dBackwardGetWorkspaceSize(
+    const aclTensor* gradOutput, const aclTensor* self, const aclIntArray* padding,
+    aclTensor* gradInput, uint64_t* workspaceSize, aclOpExecutor** executor);
+ASCOPS_API aclnnStatus aclnnReplicationPad2dBackward(void* workspace, uint64_t workspaceSize,
+                                                     aclOpExecutor* executor, aclrtStream stream);
 
 #ifdef __cplusplus
 }

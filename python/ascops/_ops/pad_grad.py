@@ -1,6 +1,5 @@
 """Gradients of replication and reflection padding."""
 
-from numbers import Integral
 from typing import Protocol
 
 from ascops._arguments import Array, IntsLike, as_ints
@@ -24,10 +23,7 @@ def _pad_backward(mode: str, axes: int) -> PadBackward:
     def backward(
         grad_output: Array, input: Array, padding: IntsLike, *, out: Array | None = None
     ) -> Array:
-        # As in aten, one integer pads every side alike.
-        pads = as_ints(padding, "padding")
-        if len(pads) == 1 and isinstance(padding, Integral):
-            pads *= 2 * axes
+        pads = as_ints(padding, "padding", 2 * axes)
         return call(plan, (grad_output, input), (pads,), None if out is None else (out,))
 
     backward.__name__ = backward.__qualname__ = f"{mode}_pad{axes}d_backward"

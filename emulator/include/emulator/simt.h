@@ -1,0 +1,70 @@
+// SIMT functions. The threads of a call run one after another, which is right for functions that
+// have no barrier and no race; strict mode refuses a race.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <type_traits>
+
+#include "emulator/refusal.h"
+#include "emulator/simd.h"
+
+#if ASCOPS_REGBASE
+struct dim3 {
+  constexpr dim3(uint32_t x_size = 1, uint32_t y_size = 1,
+                 uint32_t z_size = 1)  // NOLINT(google-explicit-constructor)
+      : x(x_size), y(y_size), z(z_size) {}
+  uint32_t x, y, z;
+};
+
+inline thread_local dim3 threadIdx;
+inline thread_local dim3 blockDim;
+
+namespace emulator {
+
+template <typename Thread>
+void ForEachThread(dim3 threads, const Thread& thread) {
+  blockDim = threads;
+  for (uint32_t z = 0; z < threads.z; ++z) {
+    for (uint32_t y = 0; y < threads.y; ++y) {
+      for (uint32_t x = 0; x < threads.x; ++x) {
+        threadIdx = {x, y, z};
+        thread();
+      }
+    }
+  }
+}
+
+void RunThreadsChecked(dim3 threads, const std::function<void()>& thread, Site site);
+
+// Stands in for the dim3 argument, to learn the caller's line.
+struct ThreadsAtSite {
+  ThreadsAtSite(dim3 count, EMULATOR_SITE)
+      : threads(count), at(site) {}  // NOLINT(google-explicit-constructor)
+  dim3 threads;
+  Site at;
+};
+
+}  // namespace emulator
+
+template <auto funcPtr, typename... Args>
+void asc_vf_call(emulator::ThreadsAtSite call, Args... args) {
+  static_assert((std::is_scalar_v<Args> && ...), "a SIMT function takes only pointers and scalars");
+  const auto thread = [&] { funcPtr(args...); };
+  if constexpr (emulator::kStrict) {
+    emulator::RunThreadsChecked(call.threads, std::cref(thread), call.at);
+  } else {
+    emulator::ForEachThread(call.threads, thread);
+  }
+}
+
+// NOLINTBEGIN(bugprone-reserved-identifier): the names are the vendor's.
+EMULATOR_INLINE float __half2float(half x) {
+  return emulator::simd::FromHalf(emulator::simd::U16{x.bits})[0];
+}
+EMULATOR_INLINE float __bfloat162float(bfloat16_t x) {
+  const uint32_t bits = uint32_t{x.bits} << 16;
+  return emulator::simd::Load<float>(&bits);
+}
+// NOLINTEND(bugprone-reserved-identifier)
+#endif

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "ascops/ascops.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* indices, int32 or int64, holds each window's cell as an offset within its plane. */
+ASCOPS_API aclnnStatus aclnnAdaptiveMaxPool2dBackwardGetWorkspaceSize(
+    const aclTensor* gradOutput, const aclTensor* self, const aclTensor* indices,
+    aclTensor* gradInput, uint64_t* workspaceSize, aclOpExecutor** executor);
+ASCOPS_API aclnnStatus aclnnAdaptiveMaxPool2dBackward(void* workspace, uint64_t workspaceSize,
+                                                      aclOpExecutor* executor, aclrtStream stream);
+
+#ifdef __cplusplus
+}
+#endif

@@ -1,0 +1,306 @@
+#include "op_host/max_pool_grad.h"
+
+#include <cmath>
+#include <numeric>
+#include <stdexcept>
+
+#include "op_host/tile_cost.h"
+#include "op_host/tile_search.h"
+
+namespace ascops {
+namespace {
+
+// Chains of additions no longer than this meet the accuracy rule.
+constexpr int64_t kMostTerms = 128;
+// SIMT's data cache takes at least 32 KiB of the UB.
+constexpr uint32_t kSimtCacheBytes = 32 * 1024;
+constexpr uint32_t kSimtThreads = 512;
+
+MaxMap Planes(int64_t count) { return {{count, count, 1, 1, 0}, 1, false, 0}; }
+
+// Gives a tensor the batch and depth axes that it lacks.
+Layout WithFiveAxes(Layout layout, size_t spatial_axes) {
+  const auto insert = [&](size_t axis) {
+    layout.sizes.insert(layout.sizes.begin() + static_cast<long>(axis), 1);
+    layout.strides.insert(layout.strides.begin() + static_cast<long>(axis), 1);
+  };
+  if (layout.rank() == spatial_axes + 1) insert(0);
+  if (spatial_axes == 2) insert(2);
+  return layout;
+}
+
+// One long axis of planes tiles better than two short ones.
+void JoinPlanes(const std::array<Layout*, 3>& tensors) {
+  for (const Layout* tensor : tensors) {
+    const bool follows = tensor->strides[0] == tensor->strides[1] * tensor->sizes[1];
+    if (!follows && tensor->sizes[0] != 1 && tensor->sizes[1] != 1) return;
+  }
+  for (Layout* tensor : tensors) {
+    if (tensor->sizes[1] == 1) tensor->strides[1] = tensor->strides[0];
+    tensor->sizes[1] *= std::exchange(tensor->sizes[0], 1);
+  }
+}
+
+class MaxPoolSearch {
+ public:
+  MaxPoolSearch(const MaxPoolProblem& problem, const Chip& chip)
+      : on_aicpu_(!OnAiCore(problem.out.dtype)),
+        chip_(on_aicpu_ ? AiCpuOf(chip) : chip),
+        search_([this](const TileSizes& sizes) { return Price(sizes); },
+                [this] { best_ = trial_; }) {
+    std::array<uint32_t, kMaxPoolAxes> order{};
+    std::iota(order.begin(), order.end(), 0);
+    const Layout& out = problem.out;
+    const auto stride = [&](uint32_t i) { return out.sizes[i] == 1 ? INT64_MAX : out.strides[i]; };
+    if (chip_.regbase) {
+      std::stable_sort(order.begin(), order.end(),
+                       [&](uint32_t a, uint32_t b) { return stride(a) > stride(b); });
+    }
+    double terms = 1;
+    for (uint32_t i = 0; i < kMaxPoolAxes; ++i) {
+      const uint32_t axis = order[i];
+      const MaxMap& map = problem.maps[axis];
+      trial_.axes[i] = {map, problem.grads.strides[axis], out.strides[axis], 1, 1};
+      trial_.index_strides[i] = problem.indices.strides[axis];
+      if (axis >= 2) trial_.spatial[axis - 2] = i;
+      terms *= static_cast<double>(map.Cover());
+      overlapping_axes_ += map.Cover() > 1 ? 1 : 0;
+      const int64_t lanes = axis == LaneLayout::kPlaneAxis ? kRepeatFloats : 1;
+      const int64_t limit = std::max(map.src_size, map.dst_size);
+      search_.AddAxis(map.dst_size, chip_.regbase || axis >= 2 ? limit : std::min(limit, lanes));
+    }
+    piles_up_ = terms > kMostTerms;
+    trial_.dtype = out.dtype;
+    trial_.sum_dtype = chip_.regbase && terms == 1 ? out.dtype : Dtype::kFloat32;
+    trial_.wide_indices = problem.indices.dtype == Dtype::kInt64;
+    trial_.threads = chip_.is_host ? 1 : kSimtThreads;
+    cores_ = CoresFor(static_cast<double>(out.PayloadBytes() + problem.grads.PayloadBytes() +
+                                          problem.indices.PayloadBytes()),
+                      chip_);
+  }
+
+  Launch Run(const char* kernel) {
+    // Also from whole rows, planes and so on: their gain may lie beyond a step that costs.
+    for (uint32_t whole = 0; whole < kMaxPoolAxes; ++whole) {
+      TileSizes sizes = search_.limits();
+      std::fill_n(sizes.begin(), kMaxPoolAxes - whole, 1);
+      if (!chip_.regbase) sizes[LaneLayout::kPlaneAxis] = search_.limits()[LaneLayout::kPlaneAxis];
+      search_.Grow(sizes);
+    }
+    if (search_.best_cycles() == kImpossible) throw std::logic_error("no tiling fits this pool");
+    search_.Refine();
+    const auto tiling = std::make_shared<const MaxPoolGradTiling>(best_);
+    return {on_aicpu_ ? "max_pool_grad_aicpu" : kernel,
+            on_aicpu_,
+            static_cast<uint32_t>(std::min(best_.tiles, cores_)),
+            {},
+            tiling,
+            [tiling] {
+              return DescribeTiles(tiling->axes, tiling->out, tiling->tiles) +
+                     "\nlocal buffers: " + std::to_string(tiling->buffers.TotalBytes()) + " bytes";
+            }};
+  }
+
+ private:
+  double Price(const TileSizes& sizes) {
+    if (!SetSizes(sizes)) return kImpossible;
+    Arrange(trial_.out, &TiledAxis<MaxMap>::dst_stride);
+    if (!(chip_.regbase ? SizeSimtBuffers() : SizeSelectBuffers())) return kImpossible;
+
+    const TileWalk<MaxMap> walk = MiddleTile(trial_.axes, kMaxPoolAxes);
+    const TileShape out = trial_.OutShape(walk);
+    const CoreCosts& costs = *chip_.costs;
+    const double chunks = ChunksPerTile(trial_.axes, kMaxPoolAxes, walk);
+    int64_t dst_strides[kMaxPoolAxes];
+    for (uint32_t i = 0; i < kMaxPoolAxes; ++i) dst_strides[i] = trial_.axes[i].dst_stride;
+    TileCycles tile = chip_.regbase ? PriceSimtChunk(walk, out) : PriceSelectChunk(walk);
+    const double passes = (trial_.buffers.sum_bytes > 0 ? 3 : 1) + (piles_up_ ? 3 * chunks : 0);
+    const double vectors = chip_.regbase ? out.Elements() / costs.lanes : LaneLayout::Cells(out);
+    tile.vector = chunks * tile.vector + passes * (costs.instruction + vectors * costs.load);
+    tile.memory = chunks * tile.memory +
+                  PriceCopy(out, dst_strides, SizeOf(trial_.dtype), chip_, false).cycles;
+    tile.chunks = chunks;
+    tile.touched_bytes = static_cast<double>(trial_.buffers.TotalBytes());
+    return TotalCycles(tile, trial_.tiles, cores_, chip_);
+  }
+
+  bool SetSizes(const TileSizes& sizes) {
+    trial_.tiles = 1;
+    int64_t chunks = 1;
+    double cells = 1;
+    double windows = 1;
+    for (uint32_t i = 0; i < kMaxPoolAxes; ++i) {
+      TiledAxis<MaxMap>& axis = trial_.axes[i];
+      const MaxMap& map = axis.map;
+      // Tiles that end where windows do read no window twice.
+      const int64_t unit = map.adaptive || sizes[i] < map.stride ? 1 : map.stride;
+      axis.tile = sizes[i] >= map.dst_size ? map.dst_size : sizes[i] / unit * unit;
+      const int64_t sources = std::max<int64_t>(map.MostSources(axis.tile), 1);
+      axis.chunk = std::min(sources, 2 * sizes[i] - 1);
+      if (piles_up_ && !on_aicpu_ && map.Cover() > 1) {
+        axis.chunk = std::min<int64_t>(axis.chunk,
+                                       std::lround(std::pow(kMostTerms, 1.0 / overlapping_axes_)));
+      }
+      // One thread takes the windows in order anyway.
+      trial_.colours[i] = trial_.threads == 1 ? 1 : std::clamp<int64_t>(map.Cover(), 1, axis.chunk);
+      trial_.out.extents[i] = axis.tile;
+      trial_.grads.extents[i] = trial_.indices.extents[i] = axis.chunk;
+      trial_.tiles *= CeilDiv<int64_t>(map.dst_size, axis.tile);
+      chunks *= CeilDiv<int64_t>(sources, axis.chunk);
+      cells *= axis.tile;
+      windows *= axis.chunk;
+    }
+    trial_.buffers = {chip_.is_host ? 1U : 2U,
+                      0,
+                      0,
+                      piles_up_ ? std::max(LevelsFor(chunks), 1U) : 0,
+                      0,
+                      0,
+                      0,
+                      0,
+                      0,
+                      0,
+                      0};
+    trial_.out.rank = trial_.grads.rank = trial_.indices.rank = kMaxPoolAxes;
+    return std::max(cells, windows) <= 2 * TileSearch::kLargestSize;
+  }
+
+  // Makes the rows as long as the tensor's strides allow.
+  void Arrange(TileShape& shape, int64_t TiledAxis<MaxMap>::* stride,
+               const int64_t* strides = nullptr) {
+    std::array<TiledAxis<MaxMap>, kMaxPoolAxes> axes{};
+    for (uint32_t i = 0; i < kMaxPoolAxes; ++i) {
+      axes[i] = trial_.axes[i];
+      if (strides != nullptr) axes[i].*stride = strides[i];
+      if (axes[i].*stride == 0 && axes[i].map.index_step != 0) shape.extents[i] = 1;
+    }
+    const auto& planes = axes[LaneLayout::kPlaneAxis];
+    shape.flipped = !chip_.regbase && planes.*stride == 1 && planes.tile > 1;
+    shape.granule = on_aicpu_ ? 1 : (shape.flipped ? kRepeatFloats : kTransposeRows);
+    shape.split = chip_.regbase ? 0 : LaneLayout::kPlaneAxis + 1;
+    const bool in_source = stride == &TiledAxis<MaxMap>::src_stride;
+    while (!on_aicpu_ && !RowsAreContiguous(axes.data(), shape, in_source)) ++shape.split;
+  }
+
+  bool SizeSimtBuffers() {
+    MaxPoolBuffers& buffers = trial_.buffers;
+    const uint32_t elements = trial_.out.Elements();
+    buffers.out_bytes = elements * SizeOf(trial_.dtype) + kRepeatBytes;
+    if (!on_aicpu_ && (trial_.sum_dtype != trial_.dtype || piles_up_)) {
+      buffers.sum_bytes = elements * SizeOf(Dtype::kFloat32) + kRepeatBytes;
+    }
+    return buffers.TotalBytes() <= chip_.ub_bytes - kSimtCacheBytes;
+  }
+
+  bool SizeSelectBuffers() {
+    Arrange(trial_.grads, &TiledAxis<MaxMap>::src_stride);
+    Arrange(trial_.indices, &TiledAxis<MaxMap>::src_stride, trial_.index_strides);
+    uint32_t window_cells = 1;
+    for (uint32_t i = 0; i < 3; ++i) {
+      const TiledAxis<MaxMap>& axis = trial_.axes[2 + i];
+      trial_.window[i] = CeilDiv(std::min<int64_t>(axis.map.span, axis.tile), axis.map.dilation);
+      window_cells *= trial_.window[i];
+    }
+    const uint32_t sums = LaneLayout::Cells(trial_.out) * kRepeatBytes;
+    const uint32_t size = SizeOf(trial_.dtype);
+    MaxPoolBuffers& buffers = trial_.buffers;
+    buffers.out_bytes = trial_.out.Elements() * size;
+    const bool in_place = trial_.out.flipped && trial_.dtype == Dtype::kFloat32 && !piles_up_;
+    buffers.sum_bytes = in_place ? 0 : sums;
+    buffers.grad_bytes = trial_.grads.Elements() * size;
+    buffers.index_bytes = trial_.indices.Elements() * IndexBytes();
+    buffers.grad_lanes_bytes = LaneLayout::Cells(trial_.grads) * kRepeatBytes;
+    buffers.index_lanes_bytes = LaneLayout::Cells(trial_.indices) * kRepeatBytes;
+    buffers.scratch_bytes = std::max({window_cells * kRepeatBytes, trial_.out.flipped ? 0 : sums,
+                                      buffers.grad_lanes_bytes, buffers.index_lanes_bytes});
+    buffers.offsets_bytes = window_cells * kBlockBytes;
+    buffers.flags_bytes = kRepeatBytes + RoundUp(window_cells * kRepeatFloats / 8, kBlockBytes);
+    // The first test keeps the byte counts above from having overflowed.
+    const uint32_t most_cells =
+        std::max({LaneLayout::Cells(trial_.out), LaneLayout::Cells(trial_.grads),
+                  LaneLayout::Cells(trial_.indices)});
+    return most_cells <= UINT16_MAX && window_cells <= kMostRepeats &&
+           buffers.TotalBytes() <= chip_.ub_bytes;
+  }
+
+  uint32_t IndexBytes() const { return trial_.wide_indices ? sizeof(int64_t) : sizeof(int32_t); }
+
+  TileCycles PriceSimtChunk(const TileWalk<MaxMap>& walk, const TileShape& out) const {
+    const double windows = walk.ChunkShape(trial_.grads).Product(0, kMaxPoolAxes);
+    double turns = 1;
+    for (const uint32_t colours : trial_.colours) turns *= colours;
+    const double each = (trial_.IsLinear(out) ? 1 : 6) * (chip_.is_host ? 4 : 0.25);
+    const double bytes = windows * (SizeOf(trial_.dtype) + IndexBytes());
+    return {turns * 4 * chip_.costs->instruction + windows * each,
+            bytes / chip_.costs->bytes_per_cycle, 0, 0};
+  }
+
+  TileCycles PriceSelectChunk(const TileWalk<MaxMap>& walk) const {
+    const TileShape grads = walk.ChunkShape(trial_.grads);
+    const TileShape indices = walk.ChunkShape(trial_.indices);
+    int64_t grad_strides[kMaxPoolAxes];
+    for (uint32_t i = 0; i < kMaxPoolAxes; ++i) grad_strides[i] = trial_.axes[i].src_stride;
+    const auto windows =
+        static_cast<double>(walk.src(2).size() * walk.src(3).size() * walk.src(4).size());
+    const uint32_t* window = trial_.window;
+    const double instructions = 3 + window[0] * std::min(window[1], window[2]);
+    const double each =
+        instructions * chip_.costs->instruction + 3.0 * window[0] * window[1] * window[2];
+    return {windows * each + 10 * chip_.costs->instruction,
+            PriceCopy(grads, grad_strides, SizeOf(trial_.dtype), chip_, true).cycles +
+                PriceCopy(indices, trial_.index_strides, IndexBytes(), chip_, true).cycles,
+            0, 0};
+  }
+
+  bool on_aicpu_;
+  Chip chip_;
+  TileSearch search_;
+  int64_t cores_;
+  int overlapping_axes_ = 0;
+  bool piles_up_;  // So many windows can meet in a cell that their sum needs levels.
+  MaxPoolGradTiling trial_{};
+  MaxPoolGradTiling best_{};
+};
+
+}  // namespace
+
+MaxPoolProblem::MaxPoolProblem(const Layout& grad_output, const Layout& index_tensor,
+                               const Layout& grad_input, size_t spatial_axes,
+                               const WindowAxes& windows)
+    : grads(WithFiveAxes(grad_output, spatial_axes)),
+      indices(WithFiveAxes(index_tensor, spatial_axes)),
+      out(WithFiveAxes(grad_input, spatial_axes)),
+      adaptive(windows.empty()) {
+  JoinPlanes({&grads, &indices, &out});
+  int64_t index_step = 1;
+  for (size_t axis = kMaxPoolAxes; axis-- > 2; index_step *= out.sizes[axis]) {
+    const int64_t count = grads.sizes[axis];
+    const int64_t size = out.sizes[axis];
+    if (!adaptive) {
+      const WindowAxis& window = windows[axis - 2];
+      maps[axis] = {{count, size, window.Span(), window.stride, window.front},
+                    window.dilation,
+                    false,
+                    index_step};
+    } else if (count == 0 || size % count == 0) {
+      const int64_t each = std::max<int64_t>(size / std::max<int64_t>(count, 1), 1);
+      maps[axis] = {{count, size, each, each, 0}, 1, false, index_step};
+    } else {
+      const int64_t longest = CeilDiv(size + count - std::gcd(size, count), count);
+      maps[axis] = {{count, size, longest, 1, 0}, 1, true, index_step};
+    }
+  }
+  for (size_t axis = 0; axis < 2; ++axis) maps[axis] = Planes(out.sizes[axis]);
+}
+
+Plan PlanMaxPoolGrad(const MaxPoolProblem& problem, const Chip& chip) {
+  if (problem.out.Count() == 0) return {};
+  const char* adaptive = chip.regbase ? "adaptive_max_pool_grad_simt" : "adaptive_max_pool_grad";
+  Launch launch =
+      MaxPoolSearch(problem, chip).Run(problem.adaptive ? adaptive : "max_pool_grad_argmax");
+  launch.arguments = {Argument::Input(0, problem.grads), Argument::Input(1, problem.indices),
+                      Argument::Output(2, problem.out)};
+  return {{launch}};
+}
+
+}  // namespace ascops

@@ -1,0 +1,112 @@
+// What planners ask about moving and turning a tile.
+#pragma once
+
+#include <algorithm>
+
+#include "op_host/chip.h"
+#include "op_kernel/tile_bursts.h"
+#include "op_kernel/tile_walk.h"
+
+namespace ascops {
+
+// Whether a tile's rows are each one stretch of memory, in this tile and in those at the edges.
+template <typename Map>
+bool RowsAreContiguous(const TiledAxis<Map>* axes, const TileShape& shape, bool in_source) {
+  int64_t expected = 1;
+  bool whole = true;
+  for (uint32_t i = shape.rank; i-- > 0;) {
+    const TiledAxis<Map>& axis = axes[i];
+    const int64_t extent = shape.extents[i];
+    if (!shape.InRow(i) || extent <= 1) continue;
+    if (!whole || (in_source ? axis.src_stride : axis.dst_stride) != expected) return false;
+    expected *= extent;
+    whole = axis.tile == axis.map.dst_size && (!in_source || extent == axis.map.src_size);
+  }
+  return true;
+}
+
+inline double TransposeCycles(const TileShape& shape, const CoreCosts& costs) {
+  const double row_groups = CeilDiv(shape.Rows(), kTransposeRows);
+  const double column_groups = CeilDiv(shape.Columns(), kBlockFloats);
+  return 2 * costs.instruction * std::min(row_groups, column_groups) +
+         costs.transpose * row_groups * column_groups;
+}
+
+struct CopyCost {
+  double cycles = 0;
+  bool in_place = false;  // The host reads the tile where it is.
+};
+
+inline CopyCost PriceCopy(const TileShape& shape, const int64_t* strides, uint32_t element_bytes,
+                          const Chip& chip, bool load) {
+  if (shape.Elements() == 0) return {};
+  const CoreCosts& costs = *chip.costs;
+  const TileBursts bursts(shape, strides, element_bytes);
+  const double count = bursts.along().count;
+  const double transfer = bursts.bytes() / costs.bytes_per_cycle;
+  if (!chip.is_host) {
+    return {bursts.Passes() * std::max(costs.copy, count * std::max(transfer, costs.burst))};
+  }
+  constexpr double kStagedBytesPerCycle = 24;
+  constexpr double kCacheLine = 64;
+  const bool in_place = load && count == 1 && bursts.Passes() == 1;
+  const auto gap = static_cast<double>(bursts.along().global_step - bursts.bytes());
+  const double staging = in_place ? 0 : costs.burst + bursts.bytes() / kStagedBytesPerCycle;
+  const double jump = costs.gap * std::min(1.0, gap / (2 * kCacheLine));
+  return {bursts.Passes() * (costs.copy + costs.gap + count * (transfer + staging + jump)),
+          in_place};
+}
+
+// A tile with neighbours on both sides, wherever an axis has three.
+template <typename Map>
+TileWalk<Map> MiddleTile(const TiledAxis<Map>* axes, uint32_t rank) {
+  int64_t middle = 0;
+  for (uint32_t i = 0; i < rank; ++i) {
+    const int64_t tiles = CeilDiv<int64_t>(axes[i].map.dst_size, axes[i].tile);
+    middle = middle * tiles + (tiles - 1) / 2;
+  }
+  return TileWalk<Map>(axes, rank, middle);
+}
+
+// The number of chunks in an average tile.
+template <typename Map>
+double ChunksPerTile(const TiledAxis<Map>* axes, uint32_t rank, const TileWalk<Map>& middle) {
+  double chunks = 1;
+  for (uint32_t i = 0; i < rank; ++i) {
+    const TiledAxis<Map>& axis = axes[i];
+    const auto tiles = static_cast<double>(CeilDiv<int64_t>(axis.map.dst_size, axis.tile));
+    const auto here = CeilDiv<int64_t>(axis.map.Sources(middle.dst(i)).size(), axis.chunk);
+    chunks *= std::max({1.0, static_cast<double>(here),
+                        static_cast<double>(axis.map.src_size) / axis.chunk / tiles});
+  }
+  return chunks;
+}
+
+struct TileCycles {
+  double vector;
+  double memory;
+  double chunks;
+  double touched_bytes;  // Of local memory.
+};
+
+// The cycles that the busiest of `cores` takes.
+inline double TotalCycles(const TileCycles& tile, int64_t tiles, int64_t cores, const Chip& chip) {
+  const double scalar = tile.chunks * chip.costs->chunk;
+  const auto rounds = static_cast<double>(CeilDiv(tiles, cores));
+  if (chip.is_host) {
+    const double spill = std::max(0.0, 1 - chip.costs->cache_bytes / tile.touched_bytes);
+    return rounds * (tile.vector * (1 + spill) + tile.memory * (1 + 0.2 * spill) + scalar);
+  }
+  // The pipes overlap, except while the first chunk arrives and the last leaves.
+  const double busiest = std::max({tile.vector, tile.memory, scalar});
+  const double others = tile.vector + tile.memory + scalar - busiest;
+  return rounds * (busiest + 0.1 * others) + others / tile.chunks;
+}
+
+// How many cores are worth starting for this much traffic.
+inline int64_t CoresFor(double bytes, const Chip& chip) {
+  return static_cast<int64_t>(std::clamp<double>(
+      bytes / static_cast<double>(chip.costs->least_bytes), 1, chip.vector_cores));
+}
+
+}  // namespace ascops

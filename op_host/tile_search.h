@@ -1,0 +1,117 @@
+// Looks for the cheapest tile, given a size limit for each axis and a way to price a choice.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <functional>
+#include <limits>
+#include <sstream>
+#include <string>
+#include <utility>
+
+#include "op_kernel/tile_walk.h"
+
+namespace ascops {
+
+using TileSizes = std::array<int64_t, kMostTileAxes>;
+constexpr double kImpossible = std::numeric_limits<double>::infinity();
+
+class TileSearch {
+ public:
+  static constexpr int64_t kLargestSize = 1 << 16;
+
+  // `price` returns cycles, or kImpossible. `keep` is called after each price that is a new best.
+  TileSearch(std::function<double(const TileSizes&)> price, std::function<void()> keep)
+      : price_(std::move(price)), keep_(std::move(keep)) {}
+
+  // Sizes up to `limit` are tried, and those that cut `length` evenly are preferred.
+  void AddAxis(int64_t length, int64_t limit) {
+    lengths_[rank_] = length;
+    limits_[rank_++] = std::clamp<int64_t>(limit, 1, kLargestSize);
+  }
+
+  const TileSizes& limits() const { return limits_; }
+  double best_cycles() const { return best_cycles_; }
+
+  double Try(const TileSizes& sizes) {
+    const double cycles = price_(sizes);
+    if (cycles < best_cycles_) {
+      best_cycles_ = cycles;
+      best_sizes_ = sizes;
+      keep_();
+    }
+    return cycles;
+  }
+
+  // Keeps doubling whichever axis pays most.
+  void Grow(TileSizes sizes) {
+    for (double cycles = Try(sizes); cycles != kImpossible;) {
+      const TileSizes from = sizes;
+      const double before = std::exchange(cycles, kImpossible);
+      for (uint32_t i = 0; i < rank_; ++i) {
+        if (from[i] == limits_[i]) continue;
+        TileSizes grown = from;
+        grown[i] = std::min(2 * from[i], limits_[i]);
+        const double price = Try(grown);
+        if (price >= cycles) continue;
+        cycles = price;
+        sizes = grown;
+      }
+      if (cycles > 1.25 * before) return;
+    }
+  }
+
+  // Powers of two leave the last tile short and the cores uneven, so the neighbours are tried too.
+  void Refine() {
+    for (int round = 0; round < 3; ++round) {
+      const double before = best_cycles_;
+      for (uint32_t i = 0; i < rank_; ++i) RefineAxis(i);
+      if (best_cycles_ > 0.99 * before) return;
+    }
+  }
+
+ private:
+  void RefineAxis(uint32_t axis) {
+    TileSizes sizes = best_sizes_;
+    const int64_t size = sizes[axis];
+    const int64_t length = lengths_[axis];
+    for (const int64_t eighths : {5, 6, 7, 8, 10, 12, 14}) {
+      const int64_t scaled = std::max<int64_t>(size * eighths / 8, 1);
+      const int64_t even = CeilDiv(length, std::max<int64_t>(CeilDiv(length, scaled), 1));
+      for (const int64_t wanted : {scaled, even}) {
+        const int64_t previous =
+            std::exchange(sizes[axis], std::clamp<int64_t>(wanted, 1, limits_[axis]));
+        if (sizes[axis] != size && sizes[axis] != previous) Try(sizes);
+      }
+    }
+  }
+
+  std::function<double(const TileSizes&)> price_;
+  std::function<void()> keep_;
+  uint32_t rank_ = 0;
+  TileSizes lengths_{};
+  TileSizes limits_{};
+  TileSizes best_sizes_{};
+  double best_cycles_ = kImpossible;
+};
+
+// A bar stands where the tile's rows begin.
+template <typename Map>
+std::string DescribeTiles(const TiledAxis<Map>* axes, const TileShape& shape, int64_t tiles) {
+  std::ostringstream text;
+  const auto list = [&](const char* label, auto value) {
+    text << label << " [";
+    for (uint32_t i = 0; i < shape.rank; ++i) {
+      text << (i == 0 ? "" : (i == shape.split ? " | " : ", ")) << value(axes[i]);
+    }
+    text << ']';
+  };
+  list("source", [](const auto& axis) { return axis.map.src_size; });
+  list(" -> output", [](const auto& axis) { return axis.map.dst_size; });
+  text << '\n' << tiles << ' ';
+  list("tiles of", [](const auto& axis) { return axis.tile; });
+  list(", from chunks of", [](const auto& axis) { return axis.chunk; });
+  return text.str();
+}
+
+}  // namespace ascops

@@ -1,0 +1,125 @@
+// The plan for a max-pool gradient. Each tile of the output starts at zero in the UB, takes the
+// gradients of the windows whose index falls inside it, and is stored once.
+#pragma once
+
+#include "op_kernel/level_counter.h"
+#include "op_kernel/tile_walk.h"
+#include "op_kernel/windows.h"
+
+namespace ascops {
+
+// Batch and channel axes are windows of one cell.
+struct MaxMap : Windows {
+  int64_t dilation;
+  bool adaptive;       // The windows share the axis as evenly as they can, whatever the span says.
+  int64_t index_step;  // What one cell along this axis adds to an index; 0 for batch and channel.
+
+  ASCOPS_SHARED Range Cells(int64_t window) const {
+    if (!adaptive) return Windows::Cells(window);
+    return {window * dst_size / src_size, CeilDiv((window + 1) * dst_size, src_size)};
+  }
+  ASCOPS_SHARED Range Sources(Range dst) const {
+    if (!adaptive) return Windows::Sources(dst);
+    return {dst.begin * src_size / dst_size, CeilDiv(dst.end * src_size, dst_size)};
+  }
+  ASCOPS_SHARED int64_t MostSources(int64_t cells) const {
+    if (!adaptive) return Windows::MostSources(cells);
+    return Min(src_size, CeilDiv(cells * src_size, dst_size) + 1);
+  }
+  // Windows this far apart share no cell.
+  ASCOPS_SHARED int64_t Cover() const { return MostSources(1); }
+};
+
+constexpr uint32_t kMaxPoolAxes = 5;
+
+// Every local buffer of the kernel. The planner checks TotalBytes, and the kernel allocates this.
+struct MaxPoolBuffers {
+  uint32_t queue_depth;
+  uint32_t out_bytes;
+  uint32_t sum_bytes;  // 0 if the sums are made in the output's own buffer.
+  uint32_t levels;
+  // The rest is for A2.
+  uint32_t grad_bytes;  // As loaded.
+  uint32_t index_bytes;
+  uint32_t grad_lanes_bytes;  // Widened, with planes as lanes.
+  uint32_t index_lanes_bytes;
+  uint32_t scratch_bytes;
+  uint32_t offsets_bytes;
+  uint32_t flags_bytes;
+
+  ASCOPS_SHARED uint64_t TotalBytes() const {
+    return uint64_t{queue_depth} * (out_bytes + grad_bytes + index_bytes) +
+           uint64_t{1 + levels} * sum_bytes + grad_lanes_bytes + index_lanes_bytes + scratch_bytes +
+           offsets_bytes + flags_bytes;
+  }
+};
+
+struct MaxPoolGradTiling {
+  // With SIMT the axes are in the output's memory order; on A2 they are N, C, D, H, W.
+  TiledAxis<MaxMap> axes[kMaxPoolAxes];
+  int64_t index_strides[kMaxPoolAxes];
+  uint32_t spatial[3];  // Where D, H and W are among the axes.
+  TileShape out;        // The largest tile.
+  MaxPoolBuffers buffers;
+  Dtype dtype;
+  Dtype sum_dtype;  // Float32, unless no two windows can meet.
+  bool wide_indices;
+  int64_t tiles;
+
+  uint32_t threads;                // SIMT.
+  uint32_t colours[kMaxPoolAxes];  // SIMT: windows this far apart are scattered at the same time.
+
+  TileShape grads;  // A2: the largest chunks.
+  TileShape indices;
+  uint32_t window[3];  // A2: the most cells that a window has inside a tile.
+
+  ASCOPS_SHARED TileShape OutShape(const TileWalk<MaxMap>& walk) const {
+    TileShape shape = out;
+    for (uint32_t i = 0; i < kMaxPoolAxes; ++i) {
+      shape.extents[i] = static_cast<uint32_t>(walk.dst(i).size());
+    }
+    return shape;
+  }
+
+  // The index of a tile's first cell.
+  ASCOPS_SHARED int64_t FirstIndex(const TileWalk<MaxMap>& walk) const {
+    int64_t index = 0;
+    for (uint32_t i = 0; i < kMaxPoolAxes; ++i) index += walk.dst(i).begin * axes[i].map.index_step;
+    return index;
+  }
+
+  ASCOPS_SHARED int64_t IndexOffset(const TileWalk<MaxMap>& walk) const {
+    int64_t offset = 0;
+    for (uint32_t i = 0; i < kMaxPoolAxes; ++i) offset += walk.src(i).begin * index_strides[i];
+    return offset;
+  }
+
+  // Whether a cell's place in the tile is a multiple of its index, so that no division is needed.
+  ASCOPS_SHARED bool IsLinear(const TileShape& shape) const {
+    const int64_t step = shape.Stride(spatial[2]);
+    int64_t cells = 1;
+    for (uint32_t i = 3; i-- > 0;) {
+      const uint32_t axis = spatial[i];
+      if (shape.extents[axis] == 1) continue;
+      if (axes[axis].map.index_step != cells || shape.Stride(axis) != cells * step) return false;
+      cells *= shape.extents[axis];
+    }
+    return true;
+  }
+};
+
+// A2 keeps each cell's planes side by side, as the lanes of one repeat. A tile that the DMA moves
+// with planes as rows is transposed to and from that form.
+struct LaneLayout {
+  static constexpr uint32_t kPlaneAxis = 1;
+
+  // In floats, between neighbouring cells along an axis.
+  ASCOPS_SHARED static uint32_t Step(const TileShape& shape, uint32_t axis) {
+    return shape.Stride(axis) * (shape.flipped ? 1 : kRepeatFloats);
+  }
+  ASCOPS_SHARED static uint32_t Cells(const TileShape& shape) {
+    return shape.flipped ? shape.Rows() : shape.Stride(kPlaneAxis);
+  }
+};
+
+}  // namespace ascops

@@ -1,0 +1,183 @@
+// Adds a chunk of max-pool gradients into a tile with SIMT threads, which read them straight from
+// GM. Windows that could meet take turns, so each cell has one owner at a time and a fixed order.
+#pragma once
+
+#include "op_kernel/max_pool_grad.h"
+#include "op_kernel/tile.h"
+#include "simt_api/asc_bf16.h"
+#include "simt_api/asc_fp16.h"
+
+namespace ascops {
+
+constexpr uint32_t kMostThreads = 512;
+
+__simt_callee__ inline void Deposit(__ubuf__ uint16_t* cell, uint16_t bits) { *cell = bits; }
+__simt_callee__ inline void Deposit(__ubuf__ float* cell, float grad) { *cell += grad; }
+__simt_callee__ inline void Deposit(__ubuf__ float* cell, half grad) {
+  *cell += __half2float(grad);
+}
+__simt_callee__ inline void Deposit(__ubuf__ float* cell, bfloat16_t grad) {
+  *cell += __bfloat162float(grad);
+}
+
+// Three loops over windows, then the tile's box within a plane. An index outside it is passed over.
+template <typename Sum, typename Grad, typename Index, bool kLinear>
+__simt_vf__ __launch_bounds__(kMostThreads) inline void ScatterWindows(
+    __ubuf__ Sum* tile, __gm__ Grad* grads, __gm__ Index* indices,       //
+    uint32_t z_count, uint32_t z_tile, int64_t z_grad, int64_t z_index,  //
+    uint32_t y_count, uint32_t y_tile, int64_t y_grad, int64_t y_index,  //
+    uint32_t x_count, uint32_t x_tile, int64_t x_grad, int64_t x_index,  //
+    int64_t first_index, uint64_t index_span, uint64_t slice, uint64_t row, uint32_t rows,
+    uint32_t columns, uint32_t slice_step, uint32_t row_step, uint32_t column_step) {
+  const uint32_t x_first = threadIdx.x;
+  const uint32_t x_threads = blockDim.x;
+  const uint32_t y_first = threadIdx.y;
+  const uint32_t y_threads = blockDim.y;
+  for (uint32_t z = threadIdx.z; z < z_count; z += blockDim.z) {
+    for (uint32_t y = y_first; y < y_count; y += y_threads) {
+      __ubuf__ Sum* planes = tile + z * z_tile + y * y_tile;
+      __gm__ Grad* row_grads = grads + z * z_grad + y * y_grad;
+      __gm__ Index* row_indices = indices + z * z_index + y * y_index;
+      for (int64_t x = x_first; x < x_count; x += x_threads) {
+        const uint64_t cell = static_cast<uint64_t>(row_indices[x * x_index]) - first_index;
+        if (cell >= index_span) continue;
+        uint64_t place = cell * column_step;
+        if constexpr (!kLinear) {
+          const uint64_t h = cell % slice / row;
+          const uint64_t w = cell % slice % row;
+          if (h >= rows || w >= columns) continue;
+          place = cell / slice * slice_step + h * row_step + w * column_step;
+        }
+        Deposit(planes + x * x_tile + place, row_grads[x * x_grad]);
+      }
+    }
+  }
+}
+
+class MaxPoolScatter {
+ public:
+  __aicore__ inline MaxPoolScatter(AscendC::TPipe& /*pipe*/, GM_ADDR grads, GM_ADDR indices,
+                                   const MaxPoolGradTiling& tiling)
+      : tiling_(tiling), grads_(grads), indices_(indices) {}
+
+  __aicore__ inline uint32_t SumElements(const TileShape& shape) const { return shape.Elements(); }
+  __aicore__ inline Tile InStoreOrder(const Tile& sums, const TileShape& /*shape*/) { return sums; }
+
+  __aicore__ inline void Add(const Tile& sums, const TileShape& shape,
+                             const TileWalk<MaxMap>& walk) {
+    uint32_t turns = 1;
+    for (uint32_t i = 0; i < kMaxPoolAxes; ++i) turns *= Colours(walk, i);
+    for (uint32_t turn = 0; turn < turns; ++turn) {
+      const Batch batch = BatchFor(shape, walk, turn);
+      if (tiling_.wide_indices) {
+        ScatterIndexed<int64_t>(sums, shape, walk, batch);
+      } else {
+        ScatterIndexed<int32_t>(sums, shape, walk, batch);
+      }
+    }
+  }
+
+ private:
+  struct WindowLoop {
+    uint32_t count = 1;
+    uint32_t tile = 0;
+    int64_t grad = 0;
+    int64_t index = 0;
+  };
+
+  // The windows of one turn. The threads share the first three loops.
+  struct Batch {
+    WindowLoop loops[kMaxPoolAxes];  // Innermost first.
+    int64_t grad;
+    int64_t index;
+  };
+
+  __aicore__ inline uint32_t Colours(const TileWalk<MaxMap>& walk, uint32_t axis) const {
+    return Min(tiling_.colours[axis], static_cast<uint32_t>(walk.src(axis).size()));
+  }
+
+  __aicore__ inline Batch BatchFor(const TileShape& shape, const TileWalk<MaxMap>& walk,
+                                   uint32_t turn) const {
+    Batch batch = {{}, walk.SrcOffset(), tiling_.IndexOffset(walk)};
+    uint32_t used = 0;
+    for (uint32_t i = kMaxPoolAxes; i-- > 0;) {
+      const TiledAxis<MaxMap>& axis = tiling_.axes[i];
+      const uint32_t colours = Colours(walk, i);
+      const uint32_t colour = turn % colours;
+      turn /= colours;
+      batch.grad += colour * axis.src_stride;
+      batch.index += colour * tiling_.index_strides[i];
+      const WindowLoop loop = {CeilDiv(static_cast<uint32_t>(walk.src(i).size()) - colour, colours),
+                               axis.map.index_step == 0 ? shape.Stride(i) : 0,
+                               colours * axis.src_stride, colours * tiling_.index_strides[i]};
+      if (loop.count == 1) continue;
+      WindowLoop& inner = batch.loops[used > 0 ? used - 1 : 0];
+      if (used > 0 && loop.tile == inner.count * inner.tile &&
+          loop.grad == inner.count * inner.grad && loop.index == inner.count * inner.index) {
+        inner.count *= loop.count;
+      } else {
+        batch.loops[used++] = loop;
+      }
+    }
+    return batch;
+  }
+
+  template <typename Index>
+  __aicore__ inline void ScatterIndexed(const Tile& sums, const TileShape& shape,
+                                        const TileWalk<MaxMap>& walk, const Batch& batch) {
+    if (sums.dtype != Dtype::kFloat32) {
+      Scatter<uint16_t, uint16_t, Index>(sums, shape, walk, batch);
+    } else if (tiling_.dtype == Dtype::kFloat16) {
+      Scatter<float, half, Index>(sums, shape, walk, batch);
+    } else if (tiling_.dtype == Dtype::kBfloat16) {
+      Scatter<float, bfloat16_t, Index>(sums, shape, walk, batch);
+    } else {
+      Scatter<float, float, Index>(sums, shape, walk, batch);
+    }
+  }
+
+  template <typename Sum, typename Grad, typename Index>
+  __aicore__ inline void Scatter(const Tile& sums, const TileShape& shape,
+                                 const TileWalk<MaxMap>& walk, const Batch& batch) {
+    const WindowLoop& x = batch.loops[0];
+    const WindowLoop& y = batch.loops[1];
+    const WindowLoop& z = batch.loops[2];
+    const uint32_t x_threads = Min(x.count, tiling_.threads);
+    const uint32_t y_threads = Min(y.count, tiling_.threads / x_threads);
+    const dim3 threads(x_threads, y_threads, Min(z.count, tiling_.threads / x_threads / y_threads));
+    const uint32_t d = tiling_.spatial[0];
+    const uint32_t h = tiling_.spatial[1];
+    const uint32_t w = tiling_.spatial[2];
+    const auto slice = static_cast<uint64_t>(tiling_.axes[d].map.index_step);
+    const auto row = static_cast<uint64_t>(tiling_.axes[h].map.index_step);
+    const uint64_t span =
+        (shape.extents[d] - 1) * slice + (shape.extents[h] - 1) * row + shape.extents[w];
+    const bool linear = tiling_.IsLinear(shape);
+    for (uint32_t outer = 0; outer < batch.loops[3].count * batch.loops[4].count; ++outer) {
+      const uint32_t i = outer % batch.loops[3].count;
+      const uint32_t j = outer / batch.loops[3].count;
+      __ubuf__ Sum* tile = AddressOf<Sum>(sums) + i * batch.loops[3].tile + j * batch.loops[4].tile;
+      __gm__ Grad* grads =
+          (__gm__ Grad*)grads_ + batch.grad + i * batch.loops[3].grad + j * batch.loops[4].grad;
+      __gm__ Index* indices = (__gm__ Index*)indices_ + batch.index + i * batch.loops[3].index +
+                              j * batch.loops[4].index;
+#define ASCOPS_SCATTER(kLinear)                                                                 \
+  asc_vf_call<ScatterWindows<Sum, Grad, Index, kLinear>>(                                       \
+      threads, tile, grads, indices, z.count, z.tile, z.grad, z.index, y.count, y.tile, y.grad, \
+      y.index, x.count, x.tile, x.grad, x.index, tiling_.FirstIndex(walk), span, slice, row,    \
+      shape.extents[h], shape.extents[w], shape.Stride(d), shape.Stride(h), shape.Stride(w))
+      if (linear) {
+        ASCOPS_SCATTER(true);
+      } else {
+        ASCOPS_SCATTER(false);
+      }
+#undef ASCOPS_SCATTER
+    }
+  }
+
+  const MaxPoolGradTiling& tiling_;
+  GM_ADDR grads_;
+  GM_ADDR indices_;
+};
+
+}  // namespace ascops

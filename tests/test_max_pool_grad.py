@@ -1,0 +1,165 @@
+import math
+
+import ascops
+import pytest
+import torch
+import torch.nn.functional as F
+from hypothesis import assume, given
+from hypothesis import strategies as st
+
+from tests.accuracy import A2, FLOATS, REGBASE, assert_linear_map, running_in
+from tests.references import max_pool_gradient, window_count
+from tests.strategies import LAYOUTS, outputs, shapes, tensors, views
+
+DTYPES = [*FLOATS, *FLOATS, torch.float64]
+FORWARD = {2: F.adaptive_max_pool2d, 3: F.adaptive_max_pool3d}
+BACKWARD = {2: ascops.adaptive_max_pool2d_backward, 3: ascops.adaptive_max_pool3d_backward}
+
+
+def check_drawn(mode, data, backward, shape, axes, indices):
+    dtype = data.draw(st.sampled_from(DTYPES))
+    index_type = data.draw(st.sampled_from([torch.int32, torch.int64]))
+    view, _ = data.draw(views(indices.shape, index_type, LAYOUTS[:-1]))
+    grad = data.draw(tensors(indices.shape, dtype))
+    out = data.draw(outputs(shape, dtype))
+    with running_in(mode):
+        backward(grad, grad.new_empty(shape), view.copy_(indices), out=out.tensor)
+    assert_linear_map(out.tensor, lambda wide: max_pool_gradient(wide, indices, shape, axes), grad)
+    out.assert_gaps_untouched()
+
+
+def random_input(shape):
+    return torch.randn(shape, generator=torch.Generator().manual_seed(0))
+
+
+@given(st.data())
+def test_adaptive_matches_the_definition(mode, data):
+    axes = data.draw(st.integers(2, 3))
+    shape = data.draw(shapes(axes + data.draw(st.integers(1, 2)), 40_000))
+    counts = [
+        data.draw(
+            st.sampled_from([count for count in range(1, 34) if size % count == 0])
+            | st.integers(1, min(size + 2, 40))
+        )
+        for size in shape[-axes:]
+    ]
+    assume(math.prod(shape[:-axes] + counts) < 60_000)
+    _, indices = FORWARD[axes](random_input(shape), counts, return_indices=True)
+    check_drawn(mode, data, BACKWARD[axes], shape, axes, indices)
+
+
+@given(st.data())
+def test_argmax_matches_the_definition(mode, data):
+    shape = data.draw(shapes(data.draw(st.integers(4, 5)), 20_000))
+    sizes = shape[-3:]
+    kernel = [data.draw(st.integers(1, min(size, 5))) for size in sizes]
+    stride = [data.draw(st.integers(1, 6)) for _ in sizes]
+    padding = [data.draw(st.integers(0, k // 2)) for k in kernel]
+    dilation = [data.draw(st.sampled_from([1, 1, 2, 3])) for _ in sizes]
+    ceil_mode = data.draw(st.booleans())
+    spans = [(k - 1) * d + 1 for k, d in zip(kernel, dilation, strict=True)]
+    assume(min(map(window_count, sizes, spans, stride, padding, padding, [ceil_mode] * 3)) > 0)
+    attributes = (kernel, stride, padding, dilation, ceil_mode)
+    best, indices = F.max_pool3d_with_indices(random_input(shape), *attributes)
+    assume(best.isfinite().all())
+
+    def backward(grad, x, chosen, out):
+        ascops.max_pool3d_with_indices_backward(grad, x, *attributes, chosen, out=out)
+
+    check_drawn(mode, data, backward, shape, 3, indices)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float64])
+def test_many_windows_on_one_cell_stay_accurate(mode, dtype):
+    grad = torch.full((1, 2, 150, 150), 0.1, dtype=dtype)
+    with running_in(mode):
+        got = BACKWARD[2](
+            grad, grad.new_empty(1, 2, 1, 1), torch.zeros(grad.shape, dtype=torch.int32)
+        )
+    assert_linear_map(got, lambda wide: wide[..., :1, :1] * 150 * 150, grad)
+
+
+@pytest.mark.parametrize(
+    ("soc", "size", "kernel"),
+    [
+        (A2, 12, "max_pool_grad_argmax"),
+        (A2, 13, "adaptive_max_pool_grad"),
+        ("Ascend910_9391", 12, "max_pool_grad_argmax"),
+        (REGBASE, 12, "adaptive_max_pool_grad_simt"),
+        (REGBASE, 13, "adaptive_max_pool_grad_simt"),
+    ],
+)
+@pytest.mark.parametrize("axes", [2, 3])
+def test_routing(soc, size, kernel, axes):
+    x = random_input([2, 3, *[12] * (axes - 1), size])
+    grad, indices = FORWARD[axes](x, 4, return_indices=True)
+    with ascops.emulate(soc) as trace:
+        got = BACKWARD[axes](grad, x, indices)
+    assert [launch.kernel for launch in trace.launches] == [kernel]
+    assert trace.launches[0].bytes_written == got.nbytes
+
+
+@pytest.mark.parametrize("count", [4, 7])  # Divisible or not.
+def test_only_a2_limits_the_plane(count):
+    def plan(height, soc):
+        grad = torch.empty(1, 1, count, count, device="meta")
+        x = torch.empty(1, 1, height, 2**15, device="meta")
+        return ascops.explain(BACKWARD[2], grad, x, grad.long(), soc=soc)
+
+    assert plan(2**16 - 4, A2).launches
+    assert plan(2**16, REGBASE).launches[0].kernel == "adaptive_max_pool_grad_simt"
+    with pytest.raises(ascops.AclnnError, match=r"2\^31-1") as refusal:
+        plan(2**16, A2)
+    assert refusal.value.status == 161002
+
+
+@pytest.mark.parametrize("shape", [[2, 5, 7], [2, 1, 3], [2, 3, 1], [1, 3, 4, 5]])
+def test_exactly_the_cells_of_a_window_are_taken(shape):
+    axes = len(shape) - 1
+    grad, indices = FORWARD[axes](random_input(shape), 2, return_indices=True)
+    plane = math.prod(shape[1:])
+    marks = torch.eye(plane).reshape(plane, *shape[1:])
+    inside = FORWARD[axes](marks, 2).flatten(1)[:, -1].tolist()  # Of the last window.
+    for index in [-(2**40), -1, *range(plane + 2), 2**32 + plane - 1]:
+        indices.view(-1)[-1] = index
+        out = torch.full(shape, 7.0)
+        if 0 <= index < plane and inside[index]:
+            BACKWARD[axes](grad, out, indices, out=out)
+            continue
+        with pytest.raises(ascops.AclnnError, match=f"indices holds {index} for window"):
+            BACKWARD[axes](grad, out, indices, out=out)
+        assert (out == 7).all()
+
+
+def test_a_cell_that_dilation_skips_is_refused(mode):
+    grad, x = torch.ones(1, 1, 1, 1), torch.empty(1, 1, 1, 3)
+    window = ([1, 1, 2], 1, 0, [1, 1, 2], False)
+    with running_in(mode), pytest.raises(ascops.AclnnError, match="indices holds 1"):
+        ascops.max_pool3d_with_indices_backward(grad, x, *window, grad.long())
+
+
+@pytest.mark.parametrize(
+    ("grad", "indices", "message"),
+    [
+        (
+            torch.ones(1, 2, 2),
+            torch.zeros(1, 2, 2),
+            "indices is float32; it must be int32 or int64",
+        ),
+        (torch.ones(1, 2, 2), torch.zeros(1, 2, 1).long(), "indices has shape"),
+        (torch.ones(2, 2, 2), torch.zeros(2, 2, 2).long(), "gradOutput has shape"),
+        (torch.ones(1, 2, 2).half(), torch.zeros(1, 2, 2).long(), "gradOutput is float16"),
+        (torch.ones(2, 2), torch.zeros(2, 2).long(), "gradOutput has rank 2"),
+    ],
+)
+def test_refusals(mode, grad, indices, message):
+    with running_in(mode), pytest.raises(ascops.AclnnError, match=message) as refusal:
+        BACKWARD[2](grad, torch.empty(1, 4, 4), indices)
+    assert refusal.value.status == 161002
+
+
+@pytest.mark.parametrize(("shape", "counts"), [([0, 2, 4, 4], [2, 2]), ([1, 2, 4, 4], [0, 2])])
+def test_empty_tensors(mode, shape, counts):
+    grad = torch.ones(shape[:2] + counts)
+    with running_in(mode):
+        assert BACKWARD[2](grad, torch.empty(shape), grad.long()).equal(torch.zeros(shape))

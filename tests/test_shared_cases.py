@@ -1,0 +1,94 @@
+"""The vendor's test cases, the benchmark rows and public bug reports, where ../shared has them."""
+
+import json
+import math
+import os
+from pathlib import Path
+
+import ascops
+import pytest
+import torch
+
+from tests import cases
+from tests.accuracy import running_in
+
+FOLDER = Path(__file__).parents[2] / "shared" / "cases"
+# Rows up to the first size always run; `-m slow` runs the rest, up to what fits in memory.
+QUICK_ELEMENTS = 2_000_000
+MOST_ELEMENTS = int(float(os.environ.get("ASCOPS_MOST_ELEMENTS", "1.5e8")))
+
+pytestmark = pytest.mark.skipif(not FOLDER.exists(), reason="../shared/cases is not here")
+
+
+def read(path):
+    return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
+
+
+def table_rows():
+    for path in [FOLDER / "workloads.jsonl", *sorted(FOLDER.glob("vendor/*.jsonl"))]:
+        for row in read(path):
+            row.setdefault("entry", path.stem)
+            elements = cases.elements(row)
+            if cases.builder(row["entry"]) and elements <= MOST_ELEMENTS:
+                slow = elements > QUICK_ELEMENTS and path.stem != "workloads"
+                marks = [pytest.mark.slow] * slow
+                yield pytest.param(row, id=f"{path.stem}-{row['id']}", marks=marks)
+
+
+@pytest.mark.parametrize("row", list(table_rows()))
+def test_table_row(mode, row):
+    case = cases.build(row)
+    with running_in(mode):
+        got = case.run()
+    case.check(got)
+
+
+def report_tensor(described, dtype):
+    shape, fill = described["shape"], described["fill"]
+    positions = torch.arange(math.prod(shape))
+    if isinstance(fill, str):
+        assert fill == "(7*i)%13-4"
+        fill = 7 * positions % 13 - 4
+    values = (torch.as_tensor(fill) + 0 * positions).to(dtype).reshape(shape)
+    return cases.arranged(
+        values, {"memory_format": described.get("layout", "").removesuffix("_3d")}
+    )
+
+
+def run_report(op, given):
+    dtype = getattr(torch, given["dtype"])
+    if op == "reduce_mean":
+        x, noop = report_tensor(given["x"], dtype), given.get("noop_with_empty_axes", True)
+        return ascops.reduce_mean(x, given["axes"], given["keepdim"], noop)
+    grad, shape = report_tensor(given["grad"], dtype), given["input_shape"]
+    out = torch.full(shape, math.nan, dtype=dtype)
+    if op == "avg_pool_grad_tf":
+        window = [given[key] for key in ("kernel", "stride", "padding", "data_format")]
+        return ascops.avg_pool_grad(shape, grad, *window, out=out)
+    if op == "conv2d_backward_input":
+        window = [given[key] for key in ("stride", "padding", "dilation", "groups")]
+        weight = report_tensor(given["weight"], dtype)
+        return ascops.conv2d_input(shape, weight, grad, *window, out=out)
+    if "indices" in given:
+        arguments = [report_tensor(given["indices"], torch.int64)]
+    else:
+        keys = "padding_lrtb kernel stride padding ceil_mode count_include_pad divisor_override"
+        arguments = [given[key] for key in keys.split() if key in given]
+    return getattr(ascops, op)(grad, torch.empty_like(out), *arguments, out=out)
+
+
+@pytest.mark.parametrize(
+    "report",
+    [report for report in read(FOLDER / "field_reports.jsonl") if "conv" not in report["op"]],
+    ids=lambda report: f"{report['op']}-{report['kind']}",
+)
+def test_field_report(mode, report):
+    expected = report["expect"]
+    with running_in(mode):
+        if "values" not in expected:
+            with pytest.raises(ascops.AclnnError):
+                run_report(report["op"], report["input"])
+            return
+        got = run_report(report["op"], report["input"])
+    values = torch.tensor([float(value) for value in expected["values"]], dtype=got.dtype)
+    torch.testing.assert_close(got, values.reshape(expected["shape"]), equal_nan=True)
