@@ -42,6 +42,7 @@ target_compile_options(ascops PRIVATE $<$<CONFIG:Release>:-O2>)
 target_include_directories(ascops PUBLIC
   "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/op_api/include;${PROJECT_SOURCE_DIR}/emulator/include>"
   "$<INSTALL_INTERFACE:ascops/include;ascops/include/cpu>")
+set_source_files_properties(op_api/max_pool_indices.cpp PROPERTIES COMPILE_OPTIONS -O3)
 find_package(Threads REQUIRED)
 find_package(OpenMP)
 target_link_libraries(ascops PRIVATE planner Threads::Threads ${CMAKE_DL_LIBS}
@@ -71,12 +72,11 @@ function(add_kernel_library name)
   add_library(ascops_${name} MODULE ${ARGN})
   set_target_properties(ascops_${name} PROPERTIES SUFFIX .so)
   install(TARGETS ascops_${name} DESTINATION ascops/lib)
-  add_dependencies(ascops ascops_${name})
 endfunction()
 
 function(add_fast_kernels name)
   add_kernel_library(fast_${name} ${PROJECT_BINARY_DIR}/kernels.cpp emulator/fast_launch.cpp)
-  emulate(ascops_fast_${name} 0 1 -ffp-contract=fast -ftree-vectorize ${ARGN})
+  emulate(ascops_fast_${name} 0 1 -ffp-contract=fast -ftree-vectorize -fpeel-loops ${ARGN})
 endfunction()
 
 add_fast_kernels(baseline)

@@ -32,7 +32,7 @@ def chosen_rows(arguments):
     ]
 
 
-def paired_seconds(functions, budget=0.5):
+def paired_seconds(functions, budget=0.3):
     """The median time of each. They take turns, so that a noisy spell hits them all alike."""
     batches = []
     for function in functions:
@@ -44,6 +44,8 @@ def paired_seconds(functions, budget=0.5):
     deadline = time.perf_counter() + budget
     while len(samples[0]) < 5 or time.perf_counter() < deadline:
         for function, batch, taken in zip(functions, batches, samples, strict=True):
+            for _ in range(min(batch, 3)):  # Or each would start with the caches of the one before.
+                function()
             start = time.perf_counter()
             for _ in range(batch):
                 function()

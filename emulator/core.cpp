@@ -75,11 +75,23 @@ void Core::Acquire(const uint8_t* buffer, Site site) {
   Buffer& acquired = buffers_[(buffer - arena_) / kBufferSpacing];
   acquired.held = true;
   acquired.site = site;
+  acquired.function_reach = acquired.lone_burst = acquired.stores = 0;
   std::fill(acquired.taints.begin(), acquired.taints.end(), kNeverWritten);
 }
 
-void Core::Release(const uint8_t* buffer) {
-  buffers_[(buffer - arena_) / kBufferSpacing].held = false;
+void Core::NoteStore(const uint8_t* address, uint64_t lone_burst) {
+  const auto [buffer, offset] = Locate(address, 0);
+  buffer->lone_burst = ++buffer->stores == 1 && offset == 0 ? lone_burst : 0;
+}
+
+void Core::Release(const uint8_t* buffer, Site site) {
+  Buffer& released = buffers_[(buffer - arena_) / kBufferSpacing];
+  released.held = false;
+  if (kRegBase && released.lone_burst != 0 && released.function_reach > released.lone_burst) {
+    Refuse(site, "overhang", "a function wrote ", released.function_reach,
+           " bytes of a tensor that is stored as ", released.lone_burst,
+           ": fast mode aliases it to GM");
+  }
 }
 
 std::optional<Core::Flag>& Core::FlagSlot(Pipe from, Pipe to, int id, Site site) {
@@ -151,7 +163,8 @@ uint8_t* Core::Write(const void* address, uint64_t bytes) {
   if (buffer->read_only && pipe_ != Pipe::kMte2) {
     Refuse(site_, "read-only", "only a copy may write a VECIN tensor: fast mode aliases it to GM");
   }
-  Clock known = pipes_.Known(pipe_);
+  buffer->function_reach = std::max(buffer->function_reach, offset + bytes);
+  const Clock known = pipes_.Known(pipe_);
   for (uint64_t i = offset / kBlockBytes; i * kBlockBytes < offset + bytes; ++i) {
     Block& block = buffer->blocks[i];
     CheckAfterWrite(block, "write");

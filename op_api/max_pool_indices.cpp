@@ -2,9 +2,16 @@
 
 #include <algorithm>
 #include <atomic>
-#include <vector>
+#include <limits>
 
 #include "op_api/backend.h"
+
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && \
+    !defined(__SANITIZE_THREAD__)
+#define ASCOPS_WIDE_VECTORS __attribute__((target_clones("avx2", "default")))
+#else
+#define ASCOPS_WIDE_VECTORS
+#endif
 
 namespace ascops {
 namespace {
@@ -45,39 +52,95 @@ bool Holds(const MaxPoolProblem& problem, const Place& place, int64_t index) {
   return true;
 }
 
-// The same test without division. For r and n below 2^32, the low 64 bits of r * ceil(2^64 / n)
+// The same test without division. While r * n fits in a Word, the low bits of r * ceil(2^bits / n)
 // rise with r mod n (Lemire, Kaser and Kurz, 2019), so r mod n < k is one multiplication.
-struct QuickWindow {
-  int64_t offset;
-  int64_t first;
-  uint64_t span;
-  uint64_t most_in_slice;
-  uint64_t most_in_row;
+template <typename Word>
+struct QuickWindows {
+  static Word Reciprocal(int64_t n) { return std::numeric_limits<Word>::max() / n + 1; }
+  static Word Threshold(int64_t kept, int64_t n) {
+    return kept >= n ? ~Word{} : kept * Reciprocal(n) - 1;
+  }
+
+  void Set(int64_t i, const Place& place, int64_t slice, int64_t row) {
+    const auto& [d, h, w] = place.cells;
+    const int64_t in_slice = (h.size() - 1) * row + w.size();
+    offset[i] = place.offset;
+    first[i] = d.begin * slice + h.begin * row + w.begin;
+    most[i] = (d.size() - 1) * slice + in_slice - 1;
+    most_in_slice[i] = Threshold(d.size() > 1 ? in_slice : slice, slice);
+    most_in_row[i] = Threshold(w.size(), row);
+  }
+
+  // Not zero if the index is outside window i.
+  template <typename Index>
+  Word Misses(int64_t i, Index index) const {
+    const Word cell = static_cast<Word>(index) - first[i];
+    const Word high = sizeof(Index) > sizeof(Word) ? static_cast<uint64_t>(index) >> 32 : 0;
+    return high | Word{cell > most[i]} | Word{cell * per_row > most_in_row[i]} |
+           Word{cell * per_slice > most_in_slice[i]};
+  }
+
+  Word per_slice;
+  Word per_row;
+  int64_t offset[kWindowsAtOnce];
+  Word first[kWindowsAtOnce];
+  Word most[kWindowsAtOnce];
+  Word most_in_slice[kWindowsAtOnce];
+  Word most_in_row[kWindowsAtOnce];
 };
 
-uint64_t Reciprocal(int64_t n) { return UINT64_MAX / n + 1; }
-uint64_t Threshold(int64_t kept, int64_t n) {
-  return kept >= n ? UINT64_MAX : kept * Reciprocal(n) - 1;
+// Goes along whichever of planes and windows is contiguous, so that the loop is vectorised.
+template <typename Word, typename Index>
+ASCOPS_WIDE_VECTORS bool AllInside(const QuickWindows<Word>& table, int64_t windows,
+                                   const Index* indices, int64_t planes, int64_t plane_stride,
+                                   bool windows_are_dense) {
+  Word misses = 0;
+  if (windows_are_dense) {
+    for (int64_t plane = 0; plane < planes; ++plane) {
+      const Index* row = indices + plane * plane_stride + table.offset[0];
+      for (int64_t i = 0; i < windows; ++i) misses |= table.Misses(i, row[i]);
+    }
+  } else {
+    for (int64_t i = 0; i < windows; ++i) {
+      const Index* column = indices + table.offset[i];
+      if (plane_stride == 1) {
+        for (int64_t plane = 0; plane < planes; ++plane) misses |= table.Misses(i, column[plane]);
+      } else {
+        for (int64_t plane = 0; plane < planes; ++plane)
+          misses |= table.Misses(i, column[plane * plane_stride]);
+      }
+    }
+  }
+  return misses == 0;
 }
 
 template <typename Index>
 class IndexCheck {
  public:
   IndexCheck(const MaxPoolProblem& problem, const Index* indices)
-      : problem_(problem),
-        indices_(indices),
-        slice_(problem.maps[2].index_step),
-        row_(problem.maps[3].index_step) {}
+      : problem_(problem), indices_(indices) {}
 
   // False means only that the exact test must decide.
+  template <typename Word>
   bool QuicklyPasses(Range planes, Range windows) const {
-    std::vector<QuickWindow> table;
+    const int64_t slice = problem_.maps[2].index_step;
+    const int64_t row = problem_.maps[3].index_step;
+    const Layout& layout = problem_.indices;
+    QuickWindows<Word> table;
+    table.per_slice = table.Reciprocal(slice);
+    table.per_row = table.Reciprocal(row);
     for (int64_t first = windows.begin; first < windows.end; first += kWindowsAtOnce) {
-      table.clear();
-      for (int64_t i = first; i < std::min(first + kWindowsAtOnce, windows.end); ++i) {
-        table.push_back(Quicken(Locate(problem_, i)));
+      const int64_t count = std::min(kWindowsAtOnce, windows.end - first);
+      bool dense = count > 4;
+      for (int64_t i = 0; i < count; ++i) {
+        table.Set(i, Locate(problem_, first + i), slice, row);
+        dense = dense && table.offset[i] == table.offset[0] + i;
       }
-      if (!Passes(planes, table)) return false;
+      for (int64_t plane = planes.begin, in_image = 0; plane < planes.end; plane += in_image) {
+        in_image = std::min(planes.end - plane, layout.sizes[1] - plane % layout.sizes[1]);
+        if (!AllInside(table, count, Plane(plane), in_image, layout.strides[1], dense))
+          return false;
+      }
     }
     return true;
   }
@@ -106,34 +169,8 @@ class IndexCheck {
            plane % layout.sizes[1] * layout.strides[1];
   }
 
-  QuickWindow Quicken(const Place& place) const {
-    const auto& [d, h, w] = place.cells;
-    const int64_t in_slice = (h.size() - 1) * row_ + w.size();
-    return {place.offset, d.begin * slice_ + h.begin * row_ + w.begin,
-            static_cast<uint64_t>((d.size() - 1) * slice_ + in_slice), Threshold(in_slice, slice_),
-            Threshold(w.size(), row_)};
-  }
-
-  bool Passes(Range planes, const std::vector<QuickWindow>& table) const {
-    const uint64_t per_slice = Reciprocal(slice_);
-    const uint64_t per_row = Reciprocal(row_);
-    for (int64_t plane = planes.begin; plane < planes.end; ++plane) {
-      const Index* indices = Plane(plane);
-      for (const QuickWindow& window : table) {
-        const uint64_t cell = static_cast<uint64_t>(indices[window.offset]) - window.first;
-        if (cell >= window.span || cell * per_row > window.most_in_row ||
-            cell * per_slice > window.most_in_slice) {
-          return false;
-        }
-      }
-    }
-    return true;
-  }
-
   const MaxPoolProblem& problem_;
   const Index* indices_;
-  int64_t slice_;
-  int64_t row_;
 };
 
 template <typename Index>
@@ -144,14 +181,20 @@ void CheckIndicesAs(const MaxPoolProblem& problem, const Index* indices) {
   const IndexCheck<Index> check(problem, indices);
   const auto dilated = [](const MaxMap& map) { return map.dilation > 1; };
   const MaxMap& depth = problem.maps[2];
-  std::atomic<bool> passes = depth.dst_size * depth.index_step <= UINT32_MAX &&
-                             std::none_of(problem.maps.begin(), problem.maps.end(), dilated);
-  const int64_t shares = std::clamp<int64_t>(planes * windows / kLeastIndicesPerShare, 1, 16);
+  const int64_t row = problem.maps[3].index_step;
+  const int64_t cells = depth.dst_size * depth.index_step;
+  std::atomic<bool> passes =
+      cells <= INT32_MAX && std::none_of(problem.maps.begin(), problem.maps.end(), dilated);
+  // Where a window is one slice deep, the test within a slice always passes.
+  const bool narrow = passes && cells * (depth.dst_size > 1 ? depth.index_step : row) <= UINT32_MAX;
+  const int64_t shares = std::clamp<int64_t>(planes * windows / kLeastIndicesPerShare, 1, 8);
   // Each share builds its own tables, so the longer side is the one to cut.
   const bool by_window = windows > planes;
   backend::ForEachOnHost(passes ? shares : 0, [&](int64_t share) {
-    if (!check.QuicklyPasses(by_window ? Range{0, planes} : ShareOf(planes, share, shares),
-                             by_window ? ShareOf(windows, share, shares) : Range{0, windows})) {
+    const Range some_planes = by_window ? Range{0, planes} : ShareOf(planes, share, shares);
+    const Range some_windows = by_window ? ShareOf(windows, share, shares) : Range{0, windows};
+    if (!(narrow ? check.template QuicklyPasses<uint32_t>(some_planes, some_windows)
+                 : check.template QuicklyPasses<uint64_t>(some_planes, some_windows))) {
       passes = false;
     }
   });

@@ -154,6 +154,7 @@ template <typename Map>
 Launch MakeLaunch(const char* kernel, FoldPlan<Map> plan, const Argument& src,
                   const Argument& dst) {
   plan.tiling.src_bytes = src.span_bytes;
+  plan.tiling.dst_bytes = dst.span_bytes;
   const auto tiling = std::make_shared<const FoldTiling<Map>>(plan.tiling);
   return {std::string(kernel) + (plan.on_aicpu ? "_aicpu" : ""),
           plan.on_aicpu,

@@ -45,8 +45,8 @@ double FoldCycles(const FoldTiling<Map>& tiling, const Chip& chip, bool on_aicpu
   const TileWalk<Map> walk = MiddleTile(tiling.axes, rank);
   const double chunks = ChunksPerTile(tiling.axes, rank, walk);
   TileShape shape = walk.ChunkShape(tiling.loaded);
-  const auto copy = [&](const int64_t* strides, Dtype dtype, bool load) {
-    if (!on_aicpu) return PriceCopy(shape, strides, SizeOf(dtype), chip, load);
+  const auto copy = [&](const int64_t* strides, Dtype dtype, bool may_alias) {
+    if (!on_aicpu) return PriceCopy(shape, strides, SizeOf(dtype), chip, may_alias);
     return CopyCost{shape.Elements() * (costs.load + SizeOf(dtype) / costs.bytes_per_cycle)};
   };
   const CopyCost load = copy(src_strides, tiling.src_dtype, true);
@@ -64,7 +64,8 @@ double FoldCycles(const FoldTiling<Map>& tiling, const Chip& chip, bool on_aicpu
     } else if (step.kind == StepKind::kConvert || step.kind == StepKind::kAccumulate ||
                step.kind == StepKind::kDivide) {
       cycles +=
-          SumCycles(RowSum::Flat(shape.Elements(), step.kind != StepKind::kConvert), chip, narrow);
+          SumCycles(CopyOf(shape, step.granule, step.kind != StepKind::kConvert), chip, narrow);
+      shape.granule = step.granule;
     } else {
       StepSums<Map> sums(tiling, step, walk, shape);
       for (RowSum sum; sums.Next(sum);) cycles += SumCycles(sum, chip, narrow && sum.IsCopy());
@@ -73,9 +74,13 @@ double FoldCycles(const FoldTiling<Map>& tiling, const Chip& chip, bool on_aicpu
     if (step.kind == StepKind::kAccumulate) times = 1;
     dtype = step.dtype;
   }
-  const double memory = chunks * load.cycles + copy(dst_strides, tiling.dst_dtype, false).cycles;
-  const uint64_t touched =
-      tiling.buffers.TotalBytes() - (load.in_place ? tiling.buffers.in_bytes : 0);
+  const bool turns_last =
+      !on_aicpu && tiling.steps[tiling.step_count - 1].kind == StepKind::kTranspose;
+  const CopyCost store = copy(dst_strides, tiling.dst_dtype, !turns_last);
+  const double memory = chunks * load.cycles + store.cycles;
+  const FoldBuffers& buffers = tiling.buffers;
+  const uint64_t touched = buffers.TotalBytes() - (load.in_place ? buffers.in_bytes : 0) -
+                           (store.in_place ? buffers.out_bytes : 0);
   return TotalCycles({vector, memory, chunks, static_cast<double>(touched)}, tiling.tiles, cores,
                      chip);
 }

@@ -64,6 +64,7 @@ class FoldSteps {
       if (!RowsAreContiguous(tiling_.axes, shape_, false)) return false;
     }
     if (!on_aicpu_) Narrow();
+    ChooseGranules();
     MarkSkippable();
     return possible_ && roundings_ <= kMostRoundings && SizeBuffers();
   }
@@ -93,11 +94,16 @@ class FoldSteps {
     const bool widens = kind != StepKind::kTranspose && kind != StepKind::kDivide && chip_.regbase;
     if (!on_aicpu_ && !widens && Current() != Dtype::kFloat32) Convert(Dtype::kFloat32);
     FoldStep& step = tiling_.steps[tiling_.step_count++];
-    step = {kind, Dtype::kFloat32, static_cast<uint8_t>(axis), false, keep};
+    step = {kind,
+            Dtype::kFloat32,
+            static_cast<uint8_t>(shape_.granule),
+            static_cast<uint8_t>(axis),
+            false,
+            keep};
     Reshape(shape_, step, tiling_.axes[axis].tile);
   }
   void Convert(Dtype dtype) {
-    tiling_.steps[tiling_.step_count++] = {StepKind::kConvert, dtype, 0, false, 0};
+    tiling_.steps[tiling_.step_count++] = {StepKind::kConvert, dtype, 0, 0, false, 0};
   }
 
   void Widen() {
@@ -204,20 +210,48 @@ class FoldSteps {
     Convert(wanted);
   }
 
+  static bool TakesAnyTile(const FoldStep& step) {
+    return step.kind != StepKind::kTranspose && step.kind != StepKind::kDivide;
+  }
+
+  // With registers, the first step can spread packed rows and the last can pack them. A tile that
+  // is one stretch of its tensor then moves as one burst.
+  void ChooseGranules() {
+    FoldStep* steps = tiling_.steps;
+    FoldStep* end = steps + tiling_.step_count;
+    const bool sixteens =
+        tiling_.src_dtype != Dtype::kFloat32 || std::any_of(steps, end, [](const FoldStep& step) {
+          return step.kind == StepKind::kTranspose || step.dtype != Dtype::kFloat32;
+        });
+    tiling_.granule = on_aicpu_ ? 1 : (sixteens ? kTransposeRows : kBlockFloats);
+    tiling_.loaded.granule = tiling_.granule;
+    std::for_each(steps, end, [&](FoldStep& step) { step.granule = tiling_.granule; });
+    if (on_aicpu_ || !chip_.regbase) return;
+    const auto is_one_stretch = [&](TileShape shape, bool in_source) {
+      shape.split = 0;
+      return !shape.flipped && RowsAreContiguous(tiling_.axes, shape, in_source);
+    };
+    if (TakesAnyTile(steps[0]) && is_one_stretch(tiling_.loaded, true)) tiling_.loaded.granule = 1;
+    if (TakesAnyTile(end[-1]) && is_one_stretch(shape_, false)) end[-1].granule = 1;
+  }
+
   void MarkSkippable() {
-    // The dtype of the data that reaches each step, if every step so far is skipped.
+    // The data that reaches each step, if every step so far is skipped.
     Dtype input = tiling_.src_dtype;
+    bool packed = tiling_.loaded.granule != tiling_.granule;
     for (uint32_t i = 0; i < tiling_.step_count; ++i) {
       FoldStep& step = tiling_.steps[i];
       const bool last = i + 1 == tiling_.step_count;
       if (step.kind == StepKind::kFold && tiling_.axes[step.axis].src_stride != 0) {
         const FoldStep& next = tiling_.steps[last ? i : i + 1];
-        const bool takes_narrow = chip_.regbase && next.kind != StepKind::kTranspose &&
-                                  next.kind != StepKind::kDivide &&
-                                  (next.dtype == Dtype::kFloat32 || next.dtype == input);
-        step.skippable = on_aicpu_ || (!last && (input == Dtype::kFloat32 || takes_narrow));
+        const bool adapts =
+            chip_.regbase && TakesAnyTile(next) &&
+            (input == Dtype::kFloat32 || next.dtype == Dtype::kFloat32 || next.dtype == input);
+        step.skippable = on_aicpu_ || (!last && (adapts || (input == Dtype::kFloat32 && !packed)));
       }
-      if (!step.skippable) input = step.dtype;
+      if (step.skippable) continue;
+      input = step.dtype;
+      packed = false;
     }
   }
 
@@ -225,14 +259,7 @@ class FoldSteps {
     const FoldStep* steps = tiling_.steps;
     const uint32_t count = tiling_.step_count;
     const auto transposes = [](const FoldStep& step) { return step.kind == StepKind::kTranspose; };
-    const auto narrow = [](const FoldStep& step) { return step.dtype != Dtype::kFloat32; };
-    const bool squares = std::any_of(steps, steps + count, transposes);
-    const bool halves =
-        tiling_.src_dtype != Dtype::kFloat32 || std::any_of(steps, steps + count, narrow);
     TileShape shape = tiling_.loaded;
-    shape.granule = on_aicpu_ ? 1 : (squares || halves ? kTransposeRows : kBlockFloats);
-    tiling_.loaded.granule = shape.granule;
-
     bool fits = true;
     const auto bytes = [&](Dtype dtype, bool in_squares) {
       const uint32_t rows = in_squares ? RoundUp(shape.Rows(), kTransposeRows) : shape.Rows();

@@ -71,7 +71,8 @@ class MaxPoolSearch {
     }
     piles_up_ = terms > kMostTerms;
     trial_.dtype = out.dtype;
-    trial_.sum_dtype = chip_.regbase && terms == 1 ? out.dtype : Dtype::kFloat32;
+    trial_.dst_bytes = out.SpanBytes();
+    trial_.windows_meet = terms > 1;
     trial_.wide_indices = problem.indices.dtype == Dtype::kInt64;
     trial_.threads = chip_.is_host ? 1 : kSimtThreads;
     cores_ = CoresFor(static_cast<double>(out.PayloadBytes() + problem.grads.PayloadBytes() +
@@ -117,10 +118,13 @@ class MaxPoolSearch {
     const double passes = (trial_.buffers.sum_bytes > 0 ? 3 : 1) + (piles_up_ ? 3 * chunks : 0);
     const double vectors = chip_.regbase ? out.Elements() / costs.lanes : LaneLayout::Cells(out);
     tile.vector = chunks * tile.vector + passes * (costs.instruction + vectors * costs.load);
-    tile.memory = chunks * tile.memory +
-                  PriceCopy(out, dst_strides, SizeOf(trial_.dtype), chip_, false).cycles;
+    const CopyCost store = PriceCopy(out, dst_strides, SizeOf(trial_.dtype), chip_, true);
+    tile.memory = chunks * tile.memory + store.cycles;
     tile.chunks = chunks;
-    tile.touched_bytes = static_cast<double>(trial_.buffers.TotalBytes());
+    // A scatter touches few lines of a tile that is zeroed in place.
+    tile.touched_bytes = static_cast<double>(trial_.buffers.TotalBytes() -
+                                             (store.in_place ? trial_.buffers.out_bytes : 0)) /
+                         4;
     return TotalCycles(tile, trial_.tiles, cores_, chip_);
   }
 
@@ -184,9 +188,9 @@ class MaxPoolSearch {
 
   bool SizeSimtBuffers() {
     MaxPoolBuffers& buffers = trial_.buffers;
-    const uint32_t elements = trial_.out.Elements();
+    const uint32_t elements = RoundUp(trial_.out.Elements(), kTransposeRows);
     buffers.out_bytes = elements * SizeOf(trial_.dtype) + kRepeatBytes;
-    if (!on_aicpu_ && (trial_.sum_dtype != trial_.dtype || piles_up_)) {
+    if (!on_aicpu_ && ((trial_.windows_meet && trial_.dtype != Dtype::kFloat32) || piles_up_)) {
       buffers.sum_bytes = elements * SizeOf(Dtype::kFloat32) + kRepeatBytes;
     }
     return buffers.TotalBytes() <= chip_.ub_bytes - kSimtCacheBytes;
@@ -204,11 +208,12 @@ class MaxPoolSearch {
     const uint32_t sums = LaneLayout::Cells(trial_.out) * kRepeatBytes;
     const uint32_t size = SizeOf(trial_.dtype);
     MaxPoolBuffers& buffers = trial_.buffers;
-    buffers.out_bytes = trial_.out.Elements() * size;
+    const auto padded = [](const TileShape& shape) { return shape.Rows() * shape.Pitch(); };
+    buffers.out_bytes = padded(trial_.out) * size;
     const bool in_place = trial_.out.flipped && trial_.dtype == Dtype::kFloat32 && !piles_up_;
     buffers.sum_bytes = in_place ? 0 : sums;
-    buffers.grad_bytes = trial_.grads.Elements() * size;
-    buffers.index_bytes = trial_.indices.Elements() * IndexBytes();
+    buffers.grad_bytes = padded(trial_.grads) * size;
+    buffers.index_bytes = padded(trial_.indices) * IndexBytes();
     buffers.grad_lanes_bytes = LaneLayout::Cells(trial_.grads) * kRepeatBytes;
     buffers.index_lanes_bytes = LaneLayout::Cells(trial_.indices) * kRepeatBytes;
     buffers.scratch_bytes = std::max({window_cells * kRepeatBytes, trial_.out.flipped ? 0 : sums,
@@ -231,7 +236,7 @@ class MaxPoolSearch {
     for (const uint32_t colours : trial_.colours) turns *= colours;
     const double each = (trial_.IsLinear(out) ? 1 : 6) * (chip_.is_host ? 4 : 0.25);
     const double bytes = windows * (SizeOf(trial_.dtype) + IndexBytes());
-    return {turns * 4 * chip_.costs->instruction + windows * each,
+    return {turns * 12 * chip_.costs->instruction + windows * each,
             bytes / chip_.costs->bytes_per_cycle, 0, 0};
   }
 

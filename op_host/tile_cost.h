@@ -34,11 +34,11 @@ inline double TransposeCycles(const TileShape& shape, const CoreCosts& costs) {
 
 struct CopyCost {
   double cycles = 0;
-  bool in_place = false;  // The host reads the tile where it is.
+  bool in_place = false;  // The host uses the tile where it is in GM.
 };
 
 inline CopyCost PriceCopy(const TileShape& shape, const int64_t* strides, uint32_t element_bytes,
-                          const Chip& chip, bool load) {
+                          const Chip& chip, bool may_alias) {
   if (shape.Elements() == 0) return {};
   const CoreCosts& costs = *chip.costs;
   const TileBursts bursts(shape, strides, element_bytes);
@@ -47,9 +47,9 @@ inline CopyCost PriceCopy(const TileShape& shape, const int64_t* strides, uint32
   if (!chip.is_host) {
     return {bursts.Passes() * std::max(costs.copy, count * std::max(transfer, costs.burst))};
   }
-  constexpr double kStagedBytesPerCycle = 24;
+  constexpr double kStagedBytesPerCycle = 10;
   constexpr double kCacheLine = 64;
-  const bool in_place = load && count == 1 && bursts.Passes() == 1;
+  const bool in_place = may_alias && count == 1 && bursts.Passes() == 1;
   const auto gap = static_cast<double>(bursts.along().global_step - bursts.bytes());
   const double staging = in_place ? 0 : costs.burst + bursts.bytes() / kStagedBytesPerCycle;
   const double jump = costs.gap * std::min(1.0, gap / (2 * kCacheLine));
@@ -94,7 +94,7 @@ inline double TotalCycles(const TileCycles& tile, int64_t tiles, int64_t cores, 
   const double scalar = tile.chunks * chip.costs->chunk;
   const auto rounds = static_cast<double>(CeilDiv(tiles, cores));
   if (chip.is_host) {
-    const double spill = std::max(0.0, 1 - chip.costs->cache_bytes / tile.touched_bytes);
+    const double spill = std::max(0.0, 1 - chip.costs->cache_bytes / (tile.touched_bytes + 1));
     return rounds * (tile.vector * (1 + spill) + tile.memory * (1 + 0.2 * spill) + scalar);
   }
   // The pipes overlap, except while the first chunk arrives and the last leaves.

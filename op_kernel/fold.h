@@ -22,7 +22,7 @@ class FoldKernel {
     }
     if (buffers.levels > 0) pipe.InitBuffer(levels_, buffers.levels * buffers.level_bytes);
     src_.SetGlobalBuffer(src, tiling.src_bytes);
-    dst_.SetGlobalBuffer(dst);
+    dst_.SetGlobalBuffer(dst, tiling.dst_bytes);
     for (uint32_t axis = 0; axis < tiling.loaded.rank; ++axis) {
       src_strides_[axis] = tiling.axes[axis].src_stride;
       dst_strides_[axis] = tiling.axes[axis].dst_stride;
@@ -42,7 +42,8 @@ class FoldKernel {
 
   // For LevelCounter.
   __aicore__ inline void Add(uint32_t level, uint32_t from, bool accumulate) {
-    SumAll(Level(level), from == LevelCounter::kNewTerm ? data_ : Level(from), accumulate);
+    Copy(Level(level), from == LevelCounter::kNewTerm ? data_ : Level(from), tiling_.granule,
+         accumulate);
   }
 
  private:
@@ -87,7 +88,7 @@ class FoldKernel {
   __aicore__ inline void RunStep(const FoldStep& step, const TileWalk<Map>& walk,
                                  const Tile& result) {
     if (step.kind == StepKind::kConvert) {
-      SumAll(result, data_, false);
+      Copy(result, data_, step.granule, false);
     } else if (step.kind == StepKind::kDivide) {
       Divide(result, data_, shape_.Elements(), static_cast<float>(tiling_.divisor));
     } else if (step.kind == StepKind::kTranspose) {
@@ -108,8 +109,10 @@ class FoldKernel {
     out_queue_.FreeTensor(output);
   }
 
-  __aicore__ inline void SumAll(const Tile& dst, const Tile& src, bool accumulate) {
-    if (shape_.Elements() > 0) SumRows(dst, src, RowSum::Flat(shape_.Elements(), accumulate));
+  __aicore__ inline void Copy(const Tile& dst, const Tile& src, uint32_t granule, bool accumulate) {
+    const RowSum copy = CopyOf(shape_, granule, accumulate);
+    if (!copy.Empty()) SumRows(dst, src, copy);
+    shape_.granule = granule;
   }
 
   __aicore__ inline Tile Level(uint32_t level) {

@@ -46,7 +46,8 @@ enum class StepKind : uint8_t {
 
 struct FoldStep {
   StepKind kind;
-  Dtype dtype;  // Of its result.
+  Dtype dtype;      // Of its result.
+  uint8_t granule;  // Likewise.
   uint8_t axis;
   bool skippable;  // The next step can take this one's input, if the map only copies.
   uint32_t keep;
@@ -77,6 +78,7 @@ struct FoldTiling {
   FoldStep steps[kMostFoldSteps];
   uint32_t step_count;
   TileShape loaded;  // The largest chunk, as the DMA brings it.
+  uint32_t granule;  // Of the tiles in between.
   FoldBuffers buffers;
   Dtype src_dtype;
   Dtype cast_dtype;  // Each source is rounded to this before it is added.
@@ -84,6 +86,7 @@ struct FoldTiling {
   int64_t divisor;
   int64_t tiles;
   uint64_t src_bytes;
+  uint64_t dst_bytes;
 };
 
 // Whether a step has nothing to do for this chunk.
@@ -97,12 +100,24 @@ ASCOPS_SHARED bool Skips(const FoldTiling<Map>& tiling, const FoldStep& step,
 // Changes a tile's shape as a step does. `outputs` is the tile's size along the step's axis.
 ASCOPS_SHARED inline void Reshape(TileShape& shape, const FoldStep& step, uint32_t outputs) {
   uint32_t& extent = shape.extents[step.axis];
+  shape.granule = step.granule;
   if (step.kind == StepKind::kFold || step.kind == StepKind::kFoldRows) extent = outputs;
   if (step.kind == StepKind::kComb) extent = Min(extent, step.keep);
   if (step.kind == StepKind::kBlocks) extent = CeilDiv(extent, step.keep);
   if (step.kind == StepKind::kFoldRows || step.kind == StepKind::kTranspose) {
     shape.flipped = !shape.flipped;
   }
+}
+
+// The row sum that copies a tile to one with another granule, or adds it to one.
+ASCOPS_SHARED inline RowSum CopyOf(const TileShape& from, uint32_t granule,
+                                   bool accumulate = false) {
+  const uint32_t pitch = RoundUp(from.Columns(), granule);
+  if (pitch == from.Pitch()) return RowSum::Flat(from.Elements(), accumulate);
+  RowSum sum = RowSum::Flat(from.Columns(), accumulate);
+  sum.loops[RowSum::kLoops - 1] = {from.Rows(), static_cast<int32_t>(from.Pitch()),
+                                   static_cast<int32_t>(pitch)};
+  return sum;
 }
 
 // The row sums that carry out one step along an axis on one chunk.
@@ -117,17 +132,33 @@ class StepSums {
         sources_(shape.extents[step.axis]) {
     const uint32_t axis = step.axis;
     const bool in_row = shape.InRow(axis);
-    const uint32_t rows = in_row ? shape.Rows() : 1;
+    const uint32_t after = shape.After(axis);
+    const uint32_t before = shape.Before(axis);
+    const uint32_t rows = shape.Rows();
     const auto src_pitch = static_cast<int32_t>(shape.Pitch());
-    cell_ = static_cast<int32_t>(shape.Stride(axis));
-    src_cell_ = tiling.axes[axis].src_stride == 0 ? 0 : cell_;
-    before_.count = shape.Before(axis);
     Reshape(shape, step, static_cast<uint32_t>(walk.dst(axis).size()));
     outputs_ = shape.extents[axis];
-    before_.src_step = static_cast<int32_t>(sources_) * cell_;
-    before_.dst_step = static_cast<int32_t>(outputs_) * cell_;
-    const bool packs = step.kind == StepKind::kFoldRows;
-    rows_ = {rows, src_pitch, packs ? 1 : static_cast<int32_t>(shape.Pitch())};
+    const auto dst_pitch =
+        step.kind == StepKind::kFoldRows ? 1 : static_cast<int32_t>(shape.Pitch());
+    const auto src_cell = static_cast<int32_t>(after) * (in_row ? 1 : src_pitch);
+    src_cell_ = tiling.axes[axis].src_stride == 0 ? 0 : src_cell;
+    dst_cell_ = static_cast<int32_t>(after) * (in_row ? 1 : dst_pitch);
+    const Loop outer = {before, static_cast<int32_t>(sources_) * src_cell,
+                        static_cast<int32_t>(outputs_) * dst_cell_};
+    common_.width_step = dst_cell_;
+    if (in_row) {
+      common_.loops[0] = {rows, src_pitch, dst_pitch};
+      common_.loops[1] = outer;
+      common_.run = after;
+    } else if (src_pitch == dst_pitch && shape.Rows() > 1) {
+      common_.loops[1] = outer;
+      common_.run = dst_cell_;  // Through the rows' padding, for longer runs.
+    } else {
+      common_.loops[0] = outer;
+      common_.loops[2] = {after, src_pitch, dst_pitch};
+      common_.run = shape.Columns();
+      groups_ = 1;
+    }
   }
 
   ASCOPS_SHARED bool Next(RowSum& sum) {
@@ -136,19 +167,16 @@ class StepSums {
       if (!(step_.keep != 0 ? NextPartialSums(piece) : cursor_.Next(piece))) return false;
       // Partial sums before this step leave fewer sources than the map counts on.
       if (src_cell_ != 0) piece.taps = Min<int64_t>(piece.taps, sources_);
+      sum = common_;
       sum.src = static_cast<int32_t>(piece.src) * src_cell_;
-      sum.dst = static_cast<int32_t>(piece.dst) * cell_;
-      sum.loops[0] = rows_;
-      sum.loops[1] = before_;
+      sum.dst = static_cast<int32_t>(piece.dst) * dst_cell_;
       const int32_t steps = piece.count > 1 ? 1 : 0;  // A lone group's step may be huge.
-      sum.loops[2] = {static_cast<uint32_t>(piece.count),
-                      static_cast<int32_t>(steps * piece.src_step) * src_cell_,
-                      static_cast<int32_t>(steps * piece.dst_step) * cell_};
-      sum.run = cell_;
+      sum.loops[groups_] = {static_cast<uint32_t>(piece.count),
+                            static_cast<int32_t>(steps * piece.src_step) * src_cell_,
+                            static_cast<int32_t>(steps * piece.dst_step) * dst_cell_};
       sum.taps = static_cast<uint32_t>(piece.taps);
       sum.tap_step = static_cast<int32_t>(piece.tap_step) * src_cell_;
       sum.width = static_cast<uint32_t>(piece.width);
-      sum.width_step = cell_;
       sum.divisor = piece.divisor;
       sum.accumulate = piece.accumulate;
     } while (sum.Empty());
@@ -180,10 +208,10 @@ class StepSums {
   uint32_t stage_ = 0;
   uint32_t sources_;
   uint32_t outputs_;
-  int32_t cell_;
-  int32_t src_cell_;
-  Loop rows_;
-  Loop before_;
+  int32_t src_cell_;  // Between neighbours along the axis.
+  int32_t dst_cell_;
+  RowSum common_;
+  uint32_t groups_ = 2;  // Which loop goes over a piece's groups.
 };
 
 }  // namespace ascops

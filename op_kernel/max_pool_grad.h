@@ -62,9 +62,10 @@ struct MaxPoolGradTiling {
   TileShape out;        // The largest tile.
   MaxPoolBuffers buffers;
   Dtype dtype;
-  Dtype sum_dtype;  // Float32, unless no two windows can meet.
+  bool windows_meet;  // Whether a cell can take more than one gradient.
   bool wide_indices;
   int64_t tiles;
+  uint64_t dst_bytes;
 
   uint32_t threads;                // SIMT.
   uint32_t colours[kMaxPoolAxes];  // SIMT: windows this far apart are scattered at the same time.

@@ -29,6 +29,8 @@ class MaxPoolScatter {
     WriteOffsets();
   }
 
+  static constexpr bool kWritesOutput = false;
+
   __aicore__ inline uint32_t SumElements(const TileShape& shape) const {
     return LaneLayout::Cells(shape) * kRepeatFloats;
   }
@@ -39,7 +41,7 @@ class MaxPoolScatter {
     return {scratch_.Get<uint8_t>(), Dtype::kFloat32};
   }
 
-  __aicore__ inline void Add(const Tile& sums, const TileShape& shape,
+  __aicore__ inline void Add(const Tile& sums, const Tile& /*out*/, const TileShape& shape,
                              const TileWalk<MaxMap>& walk) {
     const TileShape grads = walk.ChunkShape(tiling_.grads);
     const TileShape indices = walk.ChunkShape(tiling_.indices);

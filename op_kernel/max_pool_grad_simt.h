@@ -11,22 +11,32 @@ namespace ascops {
 
 constexpr uint32_t kMostThreads = 512;
 
-__simt_callee__ inline void Deposit(__ubuf__ uint16_t* cell, uint16_t bits) { *cell = bits; }
-__simt_callee__ inline void Deposit(__ubuf__ float* cell, float grad) { *cell += grad; }
-__simt_callee__ inline void Deposit(__ubuf__ float* cell, half grad) {
-  *cell += __half2float(grad);
+// A 16-bit gradient is added in float32, and each new sum is rounded into the output at once. The
+// last one stands, and the many cells that get no gradient need no cast.
+__simt_callee__ inline void Deposit(__ubuf__ float* sum, __ubuf__ half* out, half grad) {
+  *out = __float2half_rn(*sum += __half2float(grad));
 }
-__simt_callee__ inline void Deposit(__ubuf__ float* cell, bfloat16_t grad) {
-  *cell += __bfloat162float(grad);
+__simt_callee__ inline void Deposit(__ubuf__ float* sum, __ubuf__ bfloat16_t* out,
+                                    bfloat16_t grad) {
+  *out = __float2bfloat16_rn(*sum += __bfloat162float(grad));
+}
+__simt_callee__ inline void Deposit(__ubuf__ float* sum, __ubuf__ float* /*out*/, float grad) {
+  *sum += grad;
+}
+
+// Where no two windows meet, a gradient's bits are just moved.
+template <typename Bits>
+__simt_callee__ inline void Deposit(__ubuf__ float* /*sum*/, __ubuf__ Bits* out, Bits grad) {
+  *out = grad;
 }
 
 // Three loops over windows, then the tile's box within a plane. An index outside it is passed over.
-template <typename Sum, typename Grad, typename Index, bool kLinear>
+template <typename Grad, typename Index, bool kLinear>
 __simt_vf__ __launch_bounds__(kMostThreads) inline void ScatterWindows(
-    __ubuf__ Sum* tile, __gm__ Grad* grads, __gm__ Index* indices,       //
-    uint32_t z_count, uint32_t z_tile, int64_t z_grad, int64_t z_index,  //
-    uint32_t y_count, uint32_t y_tile, int64_t y_grad, int64_t y_index,  //
-    uint32_t x_count, uint32_t x_tile, int64_t x_grad, int64_t x_index,  //
+    __ubuf__ float* sums, __ubuf__ Grad* out, __gm__ Grad* grads, __gm__ Index* indices,  //
+    uint32_t z_count, uint32_t z_tile, int64_t z_grad, int64_t z_index,                   //
+    uint32_t y_count, uint32_t y_tile, int64_t y_grad, int64_t y_index,                   //
+    uint32_t x_count, uint32_t x_tile, int64_t x_grad, int64_t x_index,                   //
     int64_t first_index, uint64_t index_span, uint64_t slice, uint64_t row, uint32_t rows,
     uint32_t columns, uint32_t slice_step, uint32_t row_step, uint32_t column_step) {
   const uint32_t x_first = threadIdx.x;
@@ -35,7 +45,7 @@ __simt_vf__ __launch_bounds__(kMostThreads) inline void ScatterWindows(
   const uint32_t y_threads = blockDim.y;
   for (uint32_t z = threadIdx.z; z < z_count; z += blockDim.z) {
     for (uint32_t y = y_first; y < y_count; y += y_threads) {
-      __ubuf__ Sum* planes = tile + z * z_tile + y * y_tile;
+      const uint64_t planes = z * z_tile + y * y_tile;
       __gm__ Grad* row_grads = grads + z * z_grad + y * y_grad;
       __gm__ Index* row_indices = indices + z * z_index + y * y_index;
       for (int64_t x = x_first; x < x_count; x += x_threads) {
@@ -48,7 +58,8 @@ __simt_vf__ __launch_bounds__(kMostThreads) inline void ScatterWindows(
           if (h >= rows || w >= columns) continue;
           place = cell / slice * slice_step + h * row_step + w * column_step;
         }
-        Deposit(planes + x * x_tile + place, row_grads[x * x_grad]);
+        place += planes + x * x_tile;
+        Deposit(sums + place, out + place, row_grads[x * x_grad]);
       }
     }
   }
@@ -60,19 +71,22 @@ class MaxPoolScatter {
                                    const MaxPoolGradTiling& tiling)
       : tiling_(tiling), grads_(grads), indices_(indices) {}
 
+  // Whether Add keeps the output up to date along with the sums.
+  static constexpr bool kWritesOutput = true;
+
   __aicore__ inline uint32_t SumElements(const TileShape& shape) const { return shape.Elements(); }
   __aicore__ inline Tile InStoreOrder(const Tile& sums, const TileShape& /*shape*/) { return sums; }
 
-  __aicore__ inline void Add(const Tile& sums, const TileShape& shape,
+  __aicore__ inline void Add(const Tile& sums, const Tile& out, const TileShape& shape,
                              const TileWalk<MaxMap>& walk) {
     uint32_t turns = 1;
     for (uint32_t i = 0; i < kMaxPoolAxes; ++i) turns *= Colours(walk, i);
     for (uint32_t turn = 0; turn < turns; ++turn) {
       const Batch batch = BatchFor(shape, walk, turn);
       if (tiling_.wide_indices) {
-        ScatterIndexed<int64_t>(sums, shape, walk, batch);
+        ScatterIndexed<int64_t>(sums, out, shape, walk, batch);
       } else {
-        ScatterIndexed<int32_t>(sums, shape, walk, batch);
+        ScatterIndexed<int32_t>(sums, out, shape, walk, batch);
       }
     }
   }
@@ -123,21 +137,23 @@ class MaxPoolScatter {
   }
 
   template <typename Index>
-  __aicore__ inline void ScatterIndexed(const Tile& sums, const TileShape& shape,
+  __aicore__ inline void ScatterIndexed(const Tile& sums, const Tile& out, const TileShape& shape,
                                         const TileWalk<MaxMap>& walk, const Batch& batch) {
-    if (sums.dtype != Dtype::kFloat32) {
-      Scatter<uint16_t, uint16_t, Index>(sums, shape, walk, batch);
+    if (!tiling_.windows_meet && tiling_.dtype == Dtype::kFloat32) {
+      Scatter<uint32_t, Index>(sums, out, shape, walk, batch);
+    } else if (!tiling_.windows_meet) {
+      Scatter<uint16_t, Index>(sums, out, shape, walk, batch);
     } else if (tiling_.dtype == Dtype::kFloat16) {
-      Scatter<float, half, Index>(sums, shape, walk, batch);
+      Scatter<half, Index>(sums, out, shape, walk, batch);
     } else if (tiling_.dtype == Dtype::kBfloat16) {
-      Scatter<float, bfloat16_t, Index>(sums, shape, walk, batch);
+      Scatter<bfloat16_t, Index>(sums, out, shape, walk, batch);
     } else {
-      Scatter<float, float, Index>(sums, shape, walk, batch);
+      Scatter<float, Index>(sums, out, shape, walk, batch);
     }
   }
 
-  template <typename Sum, typename Grad, typename Index>
-  __aicore__ inline void Scatter(const Tile& sums, const TileShape& shape,
+  template <typename Grad, typename Index>
+  __aicore__ inline void Scatter(const Tile& sums, const Tile& out, const TileShape& shape,
                                  const TileWalk<MaxMap>& walk, const Batch& batch) {
     const WindowLoop& x = batch.loops[0];
     const WindowLoop& y = batch.loops[1];
@@ -156,16 +172,17 @@ class MaxPoolScatter {
     for (uint32_t outer = 0; outer < batch.loops[3].count * batch.loops[4].count; ++outer) {
       const uint32_t i = outer % batch.loops[3].count;
       const uint32_t j = outer / batch.loops[3].count;
-      __ubuf__ Sum* tile = AddressOf<Sum>(sums) + i * batch.loops[3].tile + j * batch.loops[4].tile;
+      const uint32_t planes = i * batch.loops[3].tile + j * batch.loops[4].tile;
       __gm__ Grad* grads =
           (__gm__ Grad*)grads_ + batch.grad + i * batch.loops[3].grad + j * batch.loops[4].grad;
       __gm__ Index* indices = (__gm__ Index*)indices_ + batch.index + i * batch.loops[3].index +
                               j * batch.loops[4].index;
-#define ASCOPS_SCATTER(kLinear)                                                                 \
-  asc_vf_call<ScatterWindows<Sum, Grad, Index, kLinear>>(                                       \
-      threads, tile, grads, indices, z.count, z.tile, z.grad, z.index, y.count, y.tile, y.grad, \
-      y.index, x.count, x.tile, x.grad, x.index, tiling_.FirstIndex(walk), span, slice, row,    \
-      shape.extents[h], shape.extents[w], shape.Stride(d), shape.Stride(h), shape.Stride(w))
+#define ASCOPS_SCATTER(kLinear)                                                                    \
+  asc_vf_call<ScatterWindows<Grad, Index, kLinear>>(                                               \
+      threads, AddressOf<float>(sums) + planes, AddressOf<Grad>(out) + planes, grads, indices,     \
+      z.count, z.tile, z.grad, z.index, y.count, y.tile, y.grad, y.index, x.count, x.tile, x.grad, \
+      x.index, tiling_.FirstIndex(walk), span, slice, row, shape.extents[h], shape.extents[w],     \
+      shape.Stride(d), shape.Stride(h), shape.Stride(w))
       if (linear) {
         ASCOPS_SCATTER(true);
       } else {

@@ -69,10 +69,10 @@ __simd_vf__ inline void SumAlongLanes(__ubuf__ Dst* dst, __ubuf__ Src* src, uint
   const auto fours = static_cast<uint16_t>(run / (4 * kLanes));
   const auto ones = static_cast<uint16_t>(run / kLanes % 4);
   const uint32_t lanes = run % kLanes;
-  const uint16_t parts = lanes != 0;
-  for (uint16_t i = 0; i < outer; ++i, dst += outer_dst, src += outer_src) {
-    __ubuf__ Dst* row_dst = dst;
-    __ubuf__ Src* row_src = src;
+  const uint16_t wholes = run >= kLanes ? outer : 0;
+  for (uint16_t i = 0; i < wholes; ++i) {
+    __ubuf__ Dst* row_dst = dst + i * outer_dst;
+    __ubuf__ Src* row_src = src + i * outer_src;
     for (uint16_t j = 0; j < inner; ++j, row_dst += inner_dst, row_src += inner_src) {
       __ubuf__ Dst* to = row_dst;
       __ubuf__ Src* from = row_src;
@@ -84,10 +84,15 @@ __simd_vf__ inline void SumAlongLanes(__ubuf__ Dst* dst, __ubuf__ Src* src, uint
         SumSpan<Dst, Src, Span::kOne, kTaps>(to, from, 0, taps, tap_step, width, width_step, scale,
                                              all);
       }
-      for (uint16_t k = 0; k < parts; ++k) {
-        SumSpan<Dst, Src, Span::kPart, kTaps>(to, from, lanes, taps, tap_step, width, width_step,
-                                              scale, all);
-      }
+    }
+  }
+  const uint16_t parts = lanes != 0 ? outer : 0;
+  for (uint16_t i = 0; i < parts; ++i) {
+    __ubuf__ Dst* to = dst + i * outer_dst + (run - lanes);
+    __ubuf__ Src* from = src + i * outer_src + (run - lanes);
+    for (uint16_t j = 0; j < inner; ++j, to += inner_dst, from += inner_src) {
+      SumSpan<Dst, Src, Span::kPart, kTaps>(to, from, lanes, taps, tap_step, width, width_step,
+                                            scale, all);
     }
   }
 }
@@ -119,24 +124,38 @@ __simd_vf__ inline void AddRows(__ubuf__ float* dst, __ubuf__ Src* src, uint16_t
   }
 }
 
-// Moves 16-bit words, so it serves every dtype and changes no bit.
+template <bool kZeros>
+__simd_callee__ inline void MoveWords(__ubuf__ uint16_t* to, __ubuf__ uint16_t* from,
+                                      uint32_t count) {
+  reg::RegTensor<uint16_t> words;
+  if constexpr (kZeros) {
+    reg::Duplicate(words, uint16_t{0});
+  } else {
+    reg::Load<uint16_t>(words, from);
+  }
+  reg::Store<uint16_t>(to, words, count);
+}
+
+// Copies or zeroes 16-bit words, so it serves every dtype and changes no bit.
+template <bool kZeros>
 __simd_vf__ inline void CopyRows(__ubuf__ uint16_t* dst, __ubuf__ uint16_t* src, uint16_t outer,
                                  int32_t outer_dst, int32_t outer_src, uint16_t inner,
                                  int32_t inner_dst, int32_t inner_src, uint32_t run) {
   constexpr uint32_t kWords = 2 * kLanes;
-  const auto ones = static_cast<uint16_t>((run - 1) / kWords);
-  const uint32_t last = run - ones * kWords;
-  reg::RegTensor<uint16_t> words;
+  const auto pairs = static_cast<uint16_t>((run - 1) / kWords / 2);
+  const auto ones = static_cast<uint16_t>((run - 1) / kWords % 2);
+  const uint32_t last = (run - 1) % kWords + 1;
   for (uint16_t i = 0; i < outer; ++i, dst += outer_dst, src += outer_src) {
     for (uint16_t j = 0; j < inner; ++j) {
       __ubuf__ uint16_t* to = dst + j * inner_dst;
       __ubuf__ uint16_t* from = src + j * inner_src;
-      for (uint16_t k = 0; k < ones; ++k, to += kWords, from += kWords) {
-        reg::Load<uint16_t>(words, from);
-        reg::Store<uint16_t>(to, words, kWords);
+      for (uint16_t k = 0; k < pairs; ++k, to += 2 * kWords, from += 2 * kWords) {
+        MoveWords<kZeros>(to, from, kWords);
+        MoveWords<kZeros>(to + kWords, from + kWords, kWords);
       }
-      reg::Load<uint16_t>(words, from);
-      reg::Store<uint16_t>(to, words, last);
+      for (uint16_t k = 0; k < ones; ++k, to += kWords, from += kWords)
+        MoveWords<kZeros>(to, from, kWords);
+      MoveWords<kZeros>(to, from, last);
     }
   }
 }
@@ -177,16 +196,20 @@ __simd_vf__ inline void SumAcrossLanes(__ubuf__ Dst* dst, __ubuf__ Src* src, uin
   }
 }
 
-__simd_vf__ inline void DivideRun(__ubuf__ float* dst, __ubuf__ float* src, uint16_t registers,
+__simd_vf__ inline void DivideRun(__ubuf__ float* dst, __ubuf__ float* src, uint32_t count,
                                   float divisor) {
   reg::MaskReg all = reg::CreateMask<float>();
+  const auto ones = static_cast<uint16_t>((count - 1) / kLanes);
   FloatRegister divisors, lanes;
   reg::Duplicate(divisors, divisor);
-  for (uint16_t i = 0; i < registers; ++i, dst += kLanes, src += kLanes) {
+  for (uint16_t i = 0; i < ones; ++i, dst += kLanes, src += kLanes) {
     LoadLanes(lanes, src, all);
     reg::Div(lanes, lanes, divisors, all);
     StoreLanes(dst, lanes, kLanes, all);
   }
+  LoadLanes(lanes, src, all);
+  reg::Div(lanes, lanes, divisors, all);
+  StoreLanes(dst, lanes, (count - 1) % kLanes + 1, all);
 }
 
 template <typename Dst, typename Src>
@@ -204,14 +227,19 @@ __aicore__ inline void SumRowsAs(const Tile& dst_tile, const Tile& src_tile, con
 #define ASCOPS_SUM_ALONG(kTaps)                                                                   \
   asc_vf_call<SumAlongLanes<Dst, Src, kTaps>>(dst, src, ASCOPS_ROWS, sum.run, taps, sum.tap_step, \
                                               width, sum.width_step, scale)
+#define ASCOPS_COPY(kZeros)                                                               \
+  asc_vf_call<CopyRows<kZeros>>((__ubuf__ uint16_t*)dst, (__ubuf__ uint16_t*)src, outers, \
+                                outer.dst_step * kWords, outer.src_step * kWords, inners, \
+                                inner.dst_step * kWords, inner.src_step * kWords,         \
+                                sum.run * kWords)
+  constexpr int32_t kWords = sizeof(Dst) / sizeof(uint16_t);
   for (uint32_t i = 0; i < sum.loops[0].count; ++i) {
     if (sum.accumulate) {
       asc_vf_call<AddRows<Src>>((__ubuf__ float*)dst, src, ASCOPS_ROWS, sum.run, scale);
+    } else if (taps == 0 && width == 1) {
+      ASCOPS_COPY(true);
     } else if (sum.IsCopy() && dst_tile.dtype == src_tile.dtype) {
-      constexpr int32_t kWords = sizeof(Src) / sizeof(uint16_t);
-      asc_vf_call<CopyRows>((__ubuf__ uint16_t*)dst, (__ubuf__ uint16_t*)src, outers,
-                            outer.dst_step * kWords, outer.src_step * kWords, inners,
-                            inner.dst_step * kWords, inner.src_step * kWords, sum.run * kWords);
+      ASCOPS_COPY(false);
     } else if (sum.IsAcrossLanes() && taps > kMostTapsOneByOne) {
       asc_vf_call<SumAcrossLanes<Dst, Src>>(dst, src, ASCOPS_ROWS, sum.taps, scale);
     } else if (width == 1 && taps == 1) {
@@ -227,6 +255,7 @@ __aicore__ inline void SumRowsAs(const Tile& dst_tile, const Tile& src_tile, con
     src += sum.loops[0].src_step;
   }
 #undef ASCOPS_SUM_ALONG
+#undef ASCOPS_COPY
 #undef ASCOPS_ROWS
 }
 
@@ -255,8 +284,7 @@ __aicore__ inline void SumRows(const Tile& dst, const Tile& src, const RowSum& s
 }
 
 __aicore__ inline void Divide(const Tile& dst, const Tile& src, uint32_t count, float divisor) {
-  asc_vf_call<regbase::DivideRun>(AddressOf<float>(dst), AddressOf<float>(src),
-                                  static_cast<uint16_t>(CeilDiv(count, kLanes)), divisor);
+  asc_vf_call<regbase::DivideRun>(AddressOf<float>(dst), AddressOf<float>(src), count, divisor);
 }
 
 }  // namespace ascops

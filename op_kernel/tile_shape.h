@@ -16,7 +16,7 @@ struct TileShape {
   uint32_t extents[kMostTileAxes];
   uint32_t rank;
   uint32_t split;
-  uint32_t granule;  // Rows start on multiples of this many elements.
+  uint32_t granule;  // Rows start on multiples of this many elements; 1 packs them.
   bool flipped;      // If set, the axes before `split` are the ones along the rows.
 
   ASCOPS_SHARED uint32_t Product(uint32_t first, uint32_t last) const {
@@ -30,15 +30,21 @@ struct TileShape {
     return flipped ? Product(0, split) : Product(split, rank);
   }
   ASCOPS_SHARED uint32_t Pitch() const { return RoundUp(Columns(), granule); }
-  ASCOPS_SHARED uint32_t Elements() const { return Rows() * Pitch(); }
+  // From the first element to the last.
+  ASCOPS_SHARED uint32_t Elements() const {
+    const uint32_t rows = Rows();
+    return rows == 0 ? 0 : (rows - 1) * Pitch() + Columns();
+  }
 
   // The number of positions of the axes before this one, on its own side of the split.
   ASCOPS_SHARED uint32_t Before(uint32_t axis) const {
     return Product(axis < split ? 0 : split, axis);
   }
+  ASCOPS_SHARED uint32_t After(uint32_t axis) const {
+    return Product(axis + 1, axis < split ? split : rank);
+  }
   ASCOPS_SHARED uint32_t Stride(uint32_t axis) const {
-    const uint32_t after = Product(axis + 1, axis < split ? split : rank);
-    return InRow(axis) ? after : after * Pitch();
+    return After(axis) * (InRow(axis) ? 1 : Pitch());
   }
 };
 

@@ -30,7 +30,7 @@ def magnitudes(tensor):
 
 
 def assert_accurate(got, reference, mass):
-    """|got - ref| <= eps |ref| + 2^-16 mass + tiny, and non-finite values only where ref has them."""
+    """|got - ref| <= eps |ref| + 2^-16 mass + tiny, and non-finite only where ref is."""
     assert got.shape == reference.shape
     info = torch.finfo(got.dtype)
     tiny = 2.0**-24 if got.dtype == torch.float16 else info.tiny

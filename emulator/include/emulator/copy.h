@@ -7,7 +7,7 @@
 
 #include "emulator/core.h"
 #include "emulator/costs.h"
-#include "emulator/simd.h"
+#include "emulator/pending.h"
 #include "emulator/tensor.h"
 
 namespace AscendC {
@@ -28,41 +28,11 @@ struct DataCopyPadExtParams {};
 
 namespace emulator {
 
-struct Bursts {
-  int64_t count;
-  int64_t bytes;
-  int64_t global_pitch;
-  int64_t local_pitch;
-};
-
 inline Bursts DescribeBursts(const AscendC::DataCopyExtParams& params, int64_t global_gap,
                              int64_t local_gap) {
   const int64_t bytes = params.blockLen;
   return {params.blockCount, bytes, bytes + global_gap,
           static_cast<int64_t>(WholeBlocks(bytes)) + local_gap * kBlockBytes};
-}
-
-inline void CopyBursts(uint8_t* to, int64_t to_pitch, const uint8_t* from, int64_t from_pitch,
-                       int64_t count, int64_t bytes) {
-  constexpr int64_t kStep = std::min(simd::kBytes, 64U);
-  constexpr int64_t kWorthACall = 1024;
-  if (to_pitch == bytes && from_pitch == bytes) {
-    bytes *= count;
-    count = 1;
-  }
-  for (; count > 0; --count, to += to_pitch, from += from_pitch) {
-    if (bytes < 2 * kStep) {
-      simd::CopyShort<kStep>(to, from, bytes);
-    } else if (bytes < kWorthACall) {
-      for (int64_t done = 0; done < bytes - kStep; done += kStep) {
-        simd::CopyShort<kStep>(to + done, from + done, kStep);
-        asm("" ::: "memory");  // Keeps the compiler from turning the loop back into a call.
-      }
-      std::memcpy(to + bytes - kStep, from + bytes - kStep, kStep);
-    } else {
-      std::memcpy(to, from, bytes);
-    }
-  }
 }
 
 // Checks the fields of a copy, and starts it on its pipe.
@@ -123,6 +93,7 @@ void DataCopyPad(const LocalTensor<T>& dst, const GlobalTensor<T>& src,
   using namespace emulator;
   const Bursts bursts = DescribeBursts(params, params.srcStride, params.dstStride);
   if (bursts.count == 0 || bursts.bytes == 0) return;
+  if constexpr (!kStrict) pending.Settle();
   if constexpr (kStrict) {
     const auto* local = reinterpret_cast<uint8_t*>(dst.GetPhyAddr());
     Core& core = IssueCopy(Pipe::kMte2, bursts, local, sizeof(T), site);
@@ -152,6 +123,9 @@ void DataCopyPad(const GlobalTensor<T>& dst, const LocalTensor<T>& src,
       core.StoreGlobal(dst.base(), dst.data() + burst * bursts.global_pitch,
                        core.Read(local + burst * bursts.local_pitch, bursts.bytes), bursts.bytes);
     }
+    core.NoteStore(local, bursts.count == 1 ? bursts.bytes : 0);
+  } else if (pending.Store(local, dst.data(), dst.end() - dst.data(), bursts)) {
+    return;
   }
   CopyBursts(dst.data(), bursts.global_pitch, local, bursts.local_pitch, bursts.count,
              bursts.bytes);

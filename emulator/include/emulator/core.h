@@ -40,7 +40,9 @@ class Core {
   void ClosePipe() { pipe_open_ = false; }
   uint8_t* AddBuffer(uint32_t bytes, bool queued, bool read_only, Site site);
   void Acquire(const uint8_t* buffer, Site site);
-  void Release(const uint8_t* buffer);
+  // `lone_burst` is the length of a store that has one burst, else 0.
+  void NoteStore(const uint8_t* address, uint64_t lone_burst);
+  void Release(const uint8_t* buffer, Site site);
 
   void SetFlag(Pipe from, Pipe to, int id, Site site);
   void WaitFlag(Pipe from, Pipe to, int id, Site site);
@@ -89,6 +91,10 @@ class Core {
     Site site;
     std::vector<uint8_t> taints;
     std::vector<Block> blocks;
+    // Since AllocTensor, for the rule that pending.h relies on.
+    uint64_t function_reach = 0;
+    uint64_t lone_burst = 0;
+    uint32_t stores = 0;
   };
   struct Flag {
     Event event;

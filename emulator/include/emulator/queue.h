@@ -7,6 +7,7 @@
 #include "emulator/core.h"
 #include "emulator/costs.h"
 #include "emulator/launch.h"
+#include "emulator/pending.h"
 #include "emulator/tensor.h"
 
 enum pipe_t : uint8_t { PIPE_S, PIPE_V, PIPE_M, PIPE_MTE1, PIPE_MTE2, PIPE_MTE3, PIPE_FIX };
@@ -58,6 +59,8 @@ class TQue {
       slot.buffer.data = slot.buffer.storage;
       slot.buffer.filled = 0;
       if constexpr (emulator::kStrict) Sync().Acquire(slot.buffer.storage, site);
+      if constexpr (!emulator::kStrict && pos == TPosition::VECOUT)
+        emulator::pending.Open(slot.buffer);
       Await(kProducer, slot);
       return {&slot.buffer, 0};
     }
@@ -91,7 +94,9 @@ class TQue {
   void FreeTensor(LocalTensor<T>& tensor, EMULATOR_SITE) {
     Slot& slot = Held(tensor.buffer(), site);
     slot.state = State::kFree;
-    if constexpr (emulator::kStrict) Sync().Release(slot.buffer.storage);
+    if constexpr (emulator::kStrict) Sync().Release(slot.buffer.storage, site);
+    if constexpr (!emulator::kStrict && pos == TPosition::VECOUT)
+      emulator::pending.Close(slot.buffer);
     Signal(kConsumer, slot);
   }
 

@@ -10,6 +10,7 @@
 
 #include "emulator/core.h"
 #include "emulator/costs.h"
+#include "emulator/pending.h"
 #include "emulator/simd.h"
 #include "emulator/vector.h"
 
@@ -56,9 +57,13 @@ template <auto funcPtr, typename... Args>
 EMULATOR_INLINE std::enable_if_t<(std::is_scalar_v<std::decay_t<Args>> && ...)> asc_vf_call(
     Args&&... args) {
   using emulator::Core;
-  if constexpr (emulator::kStrict) Core::Current().BeginFunction(emulator::Site());
-  funcPtr(std::forward<Args>(args)...);
-  if constexpr (emulator::kStrict) Core::Current().EndFunction(emulator::cost::kVectorStartup);
+  if constexpr (emulator::kStrict) {
+    Core::Current().BeginFunction(emulator::Site());
+    funcPtr(args...);
+    Core::Current().EndFunction(emulator::cost::kVectorStartup);
+  } else {
+    emulator::pending.Call<funcPtr>(args...);
+  }
 }
 
 namespace AscendC {
@@ -189,6 +194,11 @@ EMULATOR_INLINE void Cast(RegTensor<T>& dstReg, RegTensor<U>& srcReg, MaskReg& m
 EMULATOR_INLINE void Duplicate(RegTensor<float>& dstReg, float scalarValue, EMULATOR_SITE) {
   using namespace emulator;
   Produce(dstReg, scalarValue - simd::F32{}, simd::U32{}, ~simd::U32{}, site);
+}
+
+EMULATOR_INLINE void Duplicate(RegTensor<uint16_t>& dstReg, uint16_t scalarValue, EMULATOR_SITE) {
+  using namespace emulator;
+  Produce(dstReg, simd::U32{} + scalarValue * 0x10001U, simd::U32{}, ~simd::U32{}, site);
 }
 
 EMULATOR_INLINE void Add(RegTensor<float>& dstReg, RegTensor<float>& srcReg0,

@@ -47,21 +47,43 @@ EMULATOR_INLINE void Store(void* address, Vector value) {
   std::memcpy(address, &value, sizeof(value));
 }
 
-// Copies fewer than 2 * kStep bytes in pieces of constant size.
-template <uint32_t kStep>
-EMULATOR_INLINE void CopyShort(uint8_t* to, const uint8_t* from, uint32_t bytes) {
-  if (bytes >= kStep) {
-    std::memcpy(to, from, kStep);
-    std::memcpy(to + bytes - kStep, from + bytes - kStep, kStep);
-  } else if constexpr (kStep > 1) {
-    CopyShort<kStep / 2>(to, from, bytes);
+template <typename Element, uint32_t kSize>
+struct VectorOf {
+  typedef Element Type __attribute__((vector_size(kSize)));  // NOLINT(modernize-use-using)
+};
+
+template <typename Element, uint32_t kWhich, typename Vector>
+EMULATOR_INLINE auto HalfOf(Vector value) {
+  using Half = typename VectorOf<Element, sizeof(Vector) / 2>::Type;
+  return Load<Half>(reinterpret_cast<const uint8_t*>(&value) + kWhich * sizeof(Half));
+}
+
+// Stores the first `bytes` of a vector, fewer than all, by halving it in registers.
+template <typename Vector>
+EMULATOR_INLINE void StoreHalves(uint8_t* address, Vector value, uint32_t bytes) {
+  constexpr uint32_t kHalf = sizeof(value) / 2;
+  if constexpr (kHalf == 4) {
+    uint64_t rest = Load<uint64_t>(&value);
+    if ((bytes & 4) != 0) {
+      Store(address, static_cast<uint32_t>(rest));
+      rest >>= 32;
+    }
+    if ((bytes & 2) != 0) Store(address + (bytes & 4), static_cast<uint16_t>(rest));
+  } else {
+    auto rest = HalfOf<uint32_t, 0>(value);
+    if ((bytes & kHalf) != 0) {
+      Store(address, rest);
+      address += kHalf;
+      rest = HalfOf<uint32_t, 1>(value);
+    }
+    StoreHalves(address, rest, bytes);
   }
 }
 
 // Stores the first `bytes` of a vector, an even number.
 template <typename Vector>
 EMULATOR_INLINE void StoreFirst(void* address, Vector value, uint32_t bytes) {
-  if (__builtin_constant_p(bytes) && bytes == sizeof(value)) return Store(address, value);
+  if (bytes >= sizeof(value)) return Store(address, value);
 #if EMULATOR_REGISTER_BYTES == 64
   const auto mask = static_cast<uint32_t>((uint64_t{1} << (bytes / 2)) - 1);
   if constexpr (sizeof(value) == 64) {
@@ -71,8 +93,7 @@ EMULATOR_INLINE void StoreFirst(void* address, Vector value, uint32_t bytes) {
   }
 #else
   // AVX2's masked store is slow on AMD cores, and has no 16-bit form.
-  CopyShort<sizeof(value)>(static_cast<uint8_t*>(address), reinterpret_cast<uint8_t*>(&value),
-                           bytes);
+  StoreHalves(static_cast<uint8_t*>(address), value, bytes);
 #endif
 }
 
@@ -157,12 +178,7 @@ EMULATOR_INLINE float SumLanes(Vector values) {
   if constexpr (kCount == 4) {
     return (values[0] + values[2]) + (values[1] + values[3]);
   } else {
-    typedef float Half __attribute__((vector_size(kCount * 2)));  // NOLINT(modernize-use-using)
-    union {
-      Vector whole;
-      Half halves[2];
-    } split = {values};
-    return SumLanes<kCount / 2>(split.halves[0] + split.halves[1]);
+    return SumLanes<kCount / 2>(HalfOf<float, 0>(values) + HalfOf<float, 1>(values));
   }
 }
 

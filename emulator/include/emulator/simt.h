@@ -6,6 +6,7 @@
 #include <functional>
 #include <type_traits>
 
+#include "emulator/pending.h"
 #include "emulator/refusal.h"
 #include "emulator/simd.h"
 
@@ -35,6 +36,11 @@ void ForEachThread(dim3 threads, const Thread& thread) {
   }
 }
 
+template <auto function, typename... Args>
+void RunThreads(dim3 threads, Args... args) {
+  ForEachThread(threads, [&] { function(args...); });
+}
+
 void RunThreadsChecked(dim3 threads, const std::function<void()>& thread, Site site);
 
 // Stands in for the dim3 argument, to learn the caller's line.
@@ -50,11 +56,11 @@ struct ThreadsAtSite {
 template <auto funcPtr, typename... Args>
 void asc_vf_call(emulator::ThreadsAtSite call, Args... args) {
   static_assert((std::is_scalar_v<Args> && ...), "a SIMT function takes only pointers and scalars");
-  const auto thread = [&] { funcPtr(args...); };
   if constexpr (emulator::kStrict) {
+    const auto thread = [&] { funcPtr(args...); };
     emulator::RunThreadsChecked(call.threads, std::cref(thread), call.at);
   } else {
-    emulator::ForEachThread(call.threads, thread);
+    emulator::pending.Call<emulator::RunThreads<funcPtr, Args...>>(call.threads, args...);
   }
 }
 
@@ -65,6 +71,13 @@ EMULATOR_INLINE float __half2float(half x) {
 EMULATOR_INLINE float __bfloat162float(bfloat16_t x) {
   const uint32_t bits = uint32_t{x.bits} << 16;
   return emulator::simd::Load<float>(&bits);
+}
+EMULATOR_INLINE half __float2half_rn(float x) {
+  return {emulator::simd::ToHalf(emulator::simd::F32{x})[0]};
+}
+EMULATOR_INLINE bfloat16_t __float2bfloat16_rn(float x) {
+  const auto bits = emulator::simd::Load<uint32_t>(&x);
+  return {static_cast<uint16_t>(x != x ? 0x7fff : (bits + 0x7fffU + (bits >> 16 & 1U)) >> 16)};
 }
 // NOLINTEND(bugprone-reserved-identifier)
 #endif

@@ -6,6 +6,7 @@
 
 #include "emulator/core.h"
 #include "emulator/costs.h"
+#include "emulator/pending.h"
 #include "emulator/simd.h"
 
 namespace AscendC {
@@ -33,8 +34,10 @@ EMULATOR_INLINE void TransposeEightByEight(const uint64_t* to, int64_t to_offset
                                            const uint64_t* from, int64_t from_offset) {
 #if defined(__AVX2__)
   // Loading rows i and i + 4 side by side leaves only in-lane shuffles.
+#pragma GCC unroll 2
   for (int half = 0; half < 2; ++half) {
     __m256 rows[4];
+#pragma GCC unroll 4
     for (int i = 0; i < 4; ++i) {
       rows[i] = _mm256_set_m128(simd::Load<__m128>(BlockAt(from[i + 4], from_offset + 16 * half)),
                                 simd::Load<__m128>(BlockAt(from[i], from_offset + 16 * half)));
@@ -42,6 +45,7 @@ EMULATOR_INLINE void TransposeEightByEight(const uint64_t* to, int64_t to_offset
     const __m256 pairs[4] = {
         _mm256_unpacklo_ps(rows[0], rows[1]), _mm256_unpacklo_ps(rows[2], rows[3]),
         _mm256_unpackhi_ps(rows[0], rows[1]), _mm256_unpackhi_ps(rows[2], rows[3])};
+#pragma GCC unroll 2
     for (int i = 0; i < 4; i += 2) {
       simd::Store(BlockAt(to[2 * (4 * half + i)], to_offset),
                   _mm256_shuffle_ps(pairs[i], pairs[i + 1], 0x44));
@@ -103,6 +107,8 @@ void TransDataTo5HD(uint64_t dstList[NCHW_CONV_ADDR_LIST_SIZE],
     core.Issue(Pipe::kVector, site);
     core.pipes().Occupy(Pipe::kVector, cost::kVectorStartup +
                                            cost::kRepeat * static_cast<double>(params.repeatTimes));
+  } else {
+    pending.Settle();
   }
   const int64_t repeats = params.repeatTimes;
   const int64_t to_step = params.dstRepStride * kBlockBytes;

@@ -1,14 +1,17 @@
-// The memory-based vector instructions. Only A2 kernels use them, so only strict mode has them.
+// The memory-based vector instructions. But for Duplicate, only A2 kernels use them, so only strict
+// mode has them.
 #pragma once
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstdint>
 #include <cstring>
 #include <type_traits>
 
 #include "emulator/core.h"
 #include "emulator/costs.h"
+#include "emulator/pending.h"
 #include "emulator/simd.h"
 #include "emulator/tensor.h"
 
@@ -75,7 +78,7 @@ struct Operand {
   void Write(Core& core, int64_t repeat, uint32_t count, Lanes lanes) const;
 };
 
-// One vector instruction over 32-bit lanes; 16-bit and 64-bit operands occur only in Cast.
+// One vector instruction over 32-bit lanes; other widths occur only in Cast and Duplicate.
 struct VectorInstruction {
   Operand dst;
   std::array<Operand, 2> sources;
@@ -133,11 +136,12 @@ simd::U32 ToBfloat16(const Lanes& first, const Lanes&, float);
 
 }  // namespace lane_op
 
-// Carries a 32-bit scalar of any type as a float's bits.
+// Carries a scalar of up to 32 bits as a float's bits.
 template <typename T>
 float ScalarBits(T value) {
-  static_assert(sizeof(T) == sizeof(float));
-  return simd::Load<float>(&value);
+  float bits = 0;
+  std::memcpy(&bits, &value, sizeof(value));
+  return bits;
 }
 
 // Each repeat writes or reads 64 bits, lowest lane first.
@@ -152,14 +156,6 @@ void SumEachRepeat(uint8_t* dst, int64_t dst_stride, const Operand& src, int64_t
 }  // namespace emulator
 
 namespace AscendC {
-
-template <typename T>
-void Duplicate(const LocalTensor<T>& dst, const T& scalarValue, const int32_t& count,
-               EMULATOR_SITE) {
-  using namespace emulator;
-  VectorInstruction{Operand::Dense(dst), {}, 0, lane_op::Fill, ScalarBits(scalarValue)}.RunCount(
-      count, site);
-}
 
 template <typename T>
 void Duplicate(const LocalTensor<T>& dst, const T& scalarValue, uint64_t mask,
@@ -323,3 +319,34 @@ void WholeReduceSum(const LocalTensor<T>& dst, const LocalTensor<T>& src, int32_
 
 }  // namespace AscendC
 #endif
+
+namespace emulator {
+
+// memset, unlike vector stores, need not read a cache line to overwrite it.
+template <typename T>
+void Fill(T* dst, T value, int32_t count) {
+  if (value == 0 && !std::signbit(value)) {
+    std::memset(dst, 0, count * sizeof(T));
+  } else {
+    std::fill_n(dst, count, value);
+  }
+}
+
+}  // namespace emulator
+
+namespace AscendC {
+
+template <typename T>
+void Duplicate(const LocalTensor<T>& dst, const T& scalarValue, const int32_t& count,
+               [[maybe_unused]] EMULATOR_SITE) {
+  using namespace emulator;
+#if ASCOPS_STRICT
+  VectorInstruction fill{Operand::Dense(dst), {}, 0, lane_op::Fill, ScalarBits(scalarValue)};
+  fill.cycles_per_repeat = cost::kRepeat * sizeof(T) / sizeof(float);
+  fill.RunCount(count, site);
+#else
+  pending.Call<Fill<T> >(dst.GetPhyAddr(), scalarValue, count);
+#endif
+}
+
+}  // namespace AscendC

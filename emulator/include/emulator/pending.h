@@ -1,0 +1,113 @@
+// Lets fast mode write a result straight to global memory.
+//
+// On the chip, the vector pipe runs behind the kernel's own code, and nothing can tell how far
+// until the result is used. So the functions that write a VECOUT tensor are only recorded. If the
+// tensor then leaves as a single burst, they run with their pointers moved to its destination, and
+// there is no copy. Anything else runs them in place first. Strict mode refuses a kernel whose
+// functions write past such a burst.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <new>
+#include <tuple>
+#include <type_traits>
+
+#include "emulator/bursts.h"
+#include "emulator/tensor.h"
+
+namespace emulator {
+
+class Pending {
+ public:
+  void Open(Buffer& output) {
+    Settle();
+    output_ = &output;
+  }
+
+  // Calls `function` now, or records the call.
+  template <auto function, typename... Args>
+  void Call(Args... args) {
+    if (output_ != nullptr && destination_ == nullptr && count_ < calls_.size() &&
+        (Inside(args) || ...)) {
+      using Arguments = std::tuple<Args...>;
+      static_assert(sizeof(Arguments) <= sizeof(Recorded::arguments));
+      Recorded& call = calls_[count_++];
+      new (call.arguments) Arguments(args...);
+      call.run = [](const void* arguments, const Pending& pending, std::ptrdiff_t shift) {
+        std::apply([&](auto... each) { function(pending.Moved(each, shift)...); },
+                   *static_cast<const Arguments*>(arguments));
+      };
+      return;
+    }
+    Settle();
+    function(args...);
+  }
+
+  // Returns true if the copy is recorded. `room` is how far the destination tensor reaches.
+  bool Store(const uint8_t* local, uint8_t* destination, int64_t room, const Bursts& bursts) {
+    // Register loads run past the tile.
+    const bool fits = bursts.count == 1 && bursts.bytes + simd::kBytes <= room;
+    if (output_ == nullptr || destination_ != nullptr || local != output_->storage || !fits) {
+      Settle();
+      return false;
+    }
+    destination_ = destination;
+    bytes_ = bursts.bytes;
+    return true;
+  }
+
+  void Close(const Buffer& output) {
+    if (output_ != &output || destination_ == nullptr) return Settle();
+    Run(destination_ - output_->storage);
+  }
+
+  void Settle() {
+    if (output_ == nullptr) return;
+    const uint8_t* storage = output_->storage;
+    uint8_t* destination = destination_;
+    Run(0);
+    if (destination != nullptr) CopyBursts(destination, 0, storage, 0, 1, bytes_);
+  }
+
+ private:
+  struct Recorded {
+    void (*run)(const void* arguments, const Pending& pending, std::ptrdiff_t shift);
+    alignas(8) uint8_t arguments[216];
+  };
+
+  template <typename T>
+  bool Inside(T value) const {
+    if constexpr (std::is_pointer_v<T>) {
+      return reinterpret_cast<uintptr_t>(value) - reinterpret_cast<uintptr_t>(output_->storage) <
+             output_->bytes;
+    }
+    return false;
+  }
+
+  template <typename T>
+  T Moved(T value, std::ptrdiff_t shift) const {
+    if constexpr (std::is_pointer_v<T>) {
+      if (Inside(value)) return reinterpret_cast<T>(reinterpret_cast<uint8_t*>(value) + shift);
+    }
+    return value;
+  }
+
+  void Run(std::ptrdiff_t shift) {
+    for (uint32_t i = 0; i < count_; ++i) calls_[i].run(calls_[i].arguments, *this, shift);
+    count_ = 0;
+    output_ = nullptr;
+    destination_ = nullptr;
+  }
+
+  Buffer* output_;
+  uint8_t* destination_;
+  int64_t bytes_;
+  uint32_t count_;
+  std::array<Recorded, 64> calls_;
+};
+
+inline thread_local Pending pending;
+
+}  // namespace emulator
