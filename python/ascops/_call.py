@@ -4,6 +4,7 @@ import struct
 import sys
 from collections.abc import Callable, Hashable
 from contextlib import nullcontext
+from ctypes import c_void_p
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -18,7 +19,7 @@ from ascops._numpy_kind import NumpyKind
 from ascops._spec import Spec
 from ascops._trace import Launch, Scope, current_scope
 
-_MOST_PLANS = 1024
+MOST_PLANS = 1024
 
 
 class Request(NamedTuple):
@@ -37,16 +38,8 @@ Planner = Callable[..., Request]
 
 KINDS: dict[type, Kind] = {np.ndarray: NumpyKind()}
 
-
-def _kind_of(array: Array) -> Kind:
-    torch = sys.modules.get("torch")
-    if torch is not None and isinstance(array, torch.Tensor):
-        from ascops._torch_kind import TorchKind
-
-        return KINDS.setdefault(torch.Tensor, TorchKind())
-    if isinstance(array, np.ndarray | np.generic):
-        return KINDS[np.ndarray]
-    raise TypeError(f"expected a NumPy array or a torch tensor, not {type(array).__name__}")
+# Types that have their own way into `run`, called as `call` is.
+_CALLERS: dict[type, Callable[..., Any]] = {}
 
 
 def _span_bytes(spec: Spec) -> int:
@@ -84,7 +77,8 @@ class Plan:
         self.writes = [(i, _span_bytes(spec)) for i, spec in enumerate(outputs) if spec]
         self.allocators = [kind.allocator(spec, place) if spec else type(None) for spec in outputs]
         self.pack = struct.Struct(f"{len(self.reads) + len(self.writes)}P").pack
-        self.launch = library.c.ascopsRunExecutor
+        # A copy without argtypes, since converting by them takes longer than a small kernel.
+        self.launch = library.c["ascopsRunExecutor"]
         size = self.executor.workspace_bytes
         self.workspace = kind.allocator(Spec.dense((size,), "uint8"), place) if size else None
 
@@ -97,7 +91,7 @@ class Plan:
         )
 
 
-_plan = lru_cache(_MOST_PLANS)(Plan)
+cached_plan = lru_cache(MOST_PLANS)(Plan)
 
 
 def call(
@@ -107,12 +101,36 @@ def call(
     outs: tuple[Array | None, ...] | None,
 ) -> Any:
     """Returns the one output, or a tuple of them. `outs` holds any that the caller provides."""
-    kind = KINDS.get(type(inputs[0])) or _kind_of(inputs[0])
+    first = inputs[0]
+    caller = _CALLERS.get(type(first))
+    if caller is not None:
+        return caller(planner, inputs, attributes, outs)
+    kind = KINDS.get(type(first))
+    if kind is not None:
+        return run(kind, planner, inputs, attributes, outs)
+    if isinstance(first, np.ndarray | np.generic):
+        return run(KINDS[np.ndarray], planner, inputs, attributes, outs)
+    torch = sys.modules.get("torch")
+    if torch is None or not isinstance(first, torch.Tensor):
+        raise TypeError(f"expected a NumPy array or a torch tensor, not {type(first).__name__}")
+    from ascops._torch_kind import call_on_tensors
+
+    _CALLERS[torch.Tensor] = _CALLERS[torch.nn.Parameter] = call_on_tensors
+    return call_on_tensors(planner, inputs, attributes, outs)
+
+
+def run(
+    kind: Kind,
+    planner: Planner,
+    inputs: tuple[Array, ...],
+    attributes: tuple[Hashable, ...],
+    outs: tuple[Array | None, ...] | None,
+) -> Any:
     arrays = tuple(map(kind.plain, inputs))
     keys = tuple(map(kind.key, arrays))
     scope = current_scope.get()
     if scope is None and outs is None:
-        plan = _plan(kind, planner, attributes, keys, None, None, True)
+        plan = cached_plan(kind, planner, attributes, keys, None, None, True)
         if plan.device is None:
             results = [allocate() for allocate in plan.allocators]
             _launch(plan, kind, arrays, results)
@@ -137,7 +155,7 @@ def _call_fully(
         kind.key(targets[i]) if i in targets else None for i in range(len(outs))
     )
     runs = scope is None or scope.trace is not None
-    plan = _plan(kind, planner, attributes, keys, out_keys, scope and scope.soc, runs)
+    plan = cached_plan(kind, planner, attributes, keys, out_keys, scope and scope.soc, runs)
     if not runs:
         return plan.explain()
     with plan.device.activated() if plan.device else nullcontext():
@@ -162,8 +180,8 @@ def _launch(plan: Plan, kind: Kind, arrays: tuple[Array, ...], results: list[Arr
     status = plan.launch(
         plan.executor.handle,
         plan.pack(*addresses),
-        None if workspace is None else address(workspace, 0),
-        plan.device and plan.device.stream(),
+        None if workspace is None else c_void_p(address(workspace, 0)),
+        plan.device and c_void_p(plan.device.stream()),
     )
     if status != 0:
         raise plan.executor.library.error(status)

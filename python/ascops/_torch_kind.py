@@ -1,22 +1,42 @@
 """Torch tensors, on the CPU or an NPU. Imported only once a tensor has been seen."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager
-from functools import partial
+from ctypes import c_void_p
+from functools import lru_cache, partial
 from importlib import import_module
 from typing import Any
 
 import torch
+from torch.autograd import forward_ad
 
 from ascops._arguments import Array
+from ascops._call import MOST_PLANS, Plan, Planner, cached_plan, run
 from ascops._errors import AclnnError
 from ascops._kind import Key
 from ascops._library import Library, npu_library
 from ascops._spec import Spec, dtype_name
+from ascops._trace import current_scope
 
 # NCHW, NHWC, ND and NCDHW, in which torch_npu's strides mean what they say.
 _BASE_FORMATS = (0, 1, 2, 30)
 _FORMAT_ND = 2
+_AUTOGRAD = torch._C.DispatchKey.AutogradFunctionality
+_CPU = torch.device("cpu")
+_PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
+_STRIDED = torch.strided
+
+
+class _TrackedError(AclnnError):
+    """Autograd follows a tensor that the kernel would touch."""
+
+
+def _is_tracked(tensor: Array) -> bool:
+    if torch._C._dispatch_tls_is_dispatch_key_excluded(_AUTOGRAD):
+        return False  # Inside an operator's kernel, where autograd has had its turn.
+    if tensor.requires_grad and torch.is_grad_enabled():
+        return True
+    return forward_ad.unpack_dual(tensor).tangent is not None
 
 
 class TorchNpu:
@@ -80,10 +100,10 @@ class TorchKind:
         return partial(torch.empty_strided, spec.shape, spec.strides, dtype=dtype, device=place)
 
     def address(self, array: Any, span_bytes: int) -> int:
-        if array.requires_grad and torch.is_grad_enabled():
-            raise AclnnError(
-                "a tensor requires grad, and this call would lose its graph; detach it or use "
-                "torch.no_grad()"
+        if (array.requires_grad or forward_ad._current_level >= 0) and _is_tracked(array):
+            raise _TrackedError(
+                "a tensor requires grad, and as in PyTorch a call with out= cannot keep its graph; "
+                "drop out=, detach the tensor or use torch.no_grad()"
             )
         # A storage can be shrunk under its views, as sharded training does.
         stored = array.untyped_storage().nbytes()
@@ -103,3 +123,60 @@ class TorchKind:
             torch.autograd.graph.increment_version(out)
         else:
             out.copy_(result)
+
+
+KIND = TorchKind()
+
+
+@lru_cache(MOST_PLANS)
+def _host_plan(planner: Planner, attributes: tuple[Hashable, ...], *described: Any) -> Plan:
+    keys = tuple((*described[i : i + 3], _CPU) for i in range(0, len(described), 3))
+    return cached_plan(KIND, planner, attributes, keys, None, None, True)
+
+
+def call_on_tensors(
+    planner: Planner,
+    inputs: tuple[Array, ...],
+    attributes: tuple[Hashable, ...],
+    outs: tuple[Array | None, ...] | None,
+) -> Any:
+    """`run`, unrolled for plain CPU tensors, and recorded where autograd follows an input."""
+    try:
+        if outs is not None or current_scope.get() is not None:
+            return run(KIND, planner, inputs, attributes, outs)
+        described: tuple[Any, ...] = ()
+        for x in inputs:
+            if (
+                type(x) not in _PLAIN_TYPES
+                or not x.is_cpu
+                or x.layout is not _STRIDED
+                or x.is_nested
+                or x.is_conj()
+                or x.is_neg()
+            ):
+                return run(KIND, planner, inputs, attributes, None)
+            described += (x.shape, x.stride(), x.dtype)
+        plan = _host_plan(planner, attributes, *described)
+        if len(plan.allocators) > 1:
+            return run(KIND, planner, inputs, attributes, None)
+        addresses = []
+        for i, span in plan.reads:
+            addresses.append(KIND.address(inputs[i], span))
+    except _TrackedError:
+        if outs is not None:
+            raise
+    else:
+        result = plan.allocators[0]()
+        workspace = plan.workspace() if plan.workspace else None
+        status = plan.launch(
+            plan.executor.handle,
+            plan.pack(*addresses, result.data_ptr()),
+            None if workspace is None else c_void_p(workspace.data_ptr()),
+            None,
+        )
+        if status != 0:
+            raise plan.executor.library.error(status)
+        return result
+    from ascops.torch._recording import call_recorded
+
+    return call_recorded(planner, inputs, attributes)

@@ -1,0 +1,49 @@
+"""Counts the calls that ran on our kernels, and those that did not."""
+
+import threading
+from collections import Counter
+from dataclasses import dataclass
+
+# A C entry's reasons hold sizes, so a long run could collect them without end.
+_MOST_REASONS = 256
+
+_lock = threading.Lock()
+_ran: Counter[str] = Counter()
+_passed: Counter[tuple[str, str]] = Counter()
+
+
+@dataclass(frozen=True)
+class Stats:
+    ran: Counter[str]  # Calls on our kernels, by operator.
+    passed: Counter[tuple[str, str]]  # Calls left to the original kernel, by operator and reason.
+
+    def __str__(self) -> str:
+        rows = [(name, "ran on ascops", count) for name, count in self.ran.items()]
+        rows += [(name, f"passed on: {why}", count) for (name, why), count in self.passed.items()]
+        lines = [f"{name:<34}{count:>8}  {what}" for name, what, count in sorted(rows)]
+        total = f"{self.ran.total()} calls ran on ascops, {self.passed.total()} were passed on"
+        return "\n".join([*lines, total])
+
+
+def count_run(name: str) -> None:
+    with _lock:
+        _ran[name] += 1
+
+
+def count_pass(name: str, reason: str) -> None:
+    with _lock:
+        if len(_passed) >= _MOST_REASONS and (name, reason) not in _passed:
+            reason = "other reasons"
+        _passed[name, reason] += 1
+
+
+def stats() -> Stats:
+    """The calls on every thread since the process began, or since `reset_stats`."""
+    with _lock:
+        return Stats(_ran.copy(), _passed.copy())
+
+
+def reset_stats() -> None:
+    with _lock:
+        _ran.clear()
+        _passed.clear()

@@ -1,0 +1,100 @@
+"""The calls that ascops makes to torch_npu, as the recording stand-in saw them."""
+
+import ascops
+import ascops.torch
+import pytest
+import torch
+from ascops import _library, _torch_kind
+
+from tests.conftest import STAND_IN
+from tests.test_npu_stand_in import FRACTAL_NZ, device
+
+pytestmark = [
+    pytest.mark.npu,
+    pytest.mark.skipif(not STAND_IN, reason="needs the recording stand-in: ASCOPS_STAND_IN=1"),
+]
+
+
+def recorded(function, *arguments):
+    device.events.clear()
+    return function(*arguments), list(device.events)
+
+
+def test_everything_happens_under_the_tensors_device_and_the_stream_is_read_last():
+    x = torch.ones(3_000_017).to("npu:1")
+    result, events = recorded(ascops.mean, x)
+    stream = device.streams[1].handle
+    assert events == [
+        ("plan", 1),
+        ("allocate", 1, 1, torch.float32),
+        ("allocate", 1, 1, torch.uint8),  # The workspace.
+        ("stream", stream),
+        ("launch", 1, stream),
+    ]
+    assert (result.device, result.cpu().item(), device.index) == (x.device, 1, 0)
+
+
+def test_a_cached_plan_asks_for_the_stream_again():
+    x = torch.ones(5, 3).to("npu")
+    ascops.mean(x, 1)
+    other = device.Stream()
+    with device.stream(other):
+        _, events = recorded(ascops.mean, x, 1)
+    assert events[1:] == [("stream", other.handle), ("launch", 0, other.handle)]
+
+
+def test_a_launch_does_not_overtake_the_task_queue():
+    x = torch.zeros(4, 8).to("npu")
+    for value in (1, 2):
+        device.current_stream().tasks.append(lambda value=value: x.fill_(value))
+        assert ascops.mean(x, 1).cpu().tolist() == [value] * 4
+
+
+def test_an_output_in_a_private_format_is_written_by_torch_npu():
+    out = device.format_cast(torch.zeros(4).to("npu"), FRACTAL_NZ)
+    before = out._version
+    assert ascops.mean(torch.ones(4, 8).to("npu"), 1, out=out) is out
+    assert out.cpu().tolist() == [1] * 4
+    assert out._version > before
+
+
+def test_emulate_leaves_npu_data_on_the_device():
+    x = torch.ones(7, 3).to("npu")
+    with ascops.emulate("Ascend910B1") as trace:
+        _, events = recorded(ascops.mean, x, 1)
+    assert events[-1][0] == "launch"
+    assert not trace.launches
+
+
+@pytest.mark.parametrize("arguments", [(), (1,)])
+def test_the_override_takes_small_calls_and_restores_torch_npus_kernels(arguments):
+    x = torch.ones(2, 3).to("npu")
+    with ascops.torch.enabled():
+        assert recorded(x.mean, *arguments)[1][-1][0] == "launch"
+    with ascops.torch.enabled("cpu"):
+        assert recorded(x.mean, *arguments)[1][0][0] == "original"
+    assert recorded(x.mean, *arguments)[1][0][0] == "original"
+
+
+def test_an_unsupported_call_goes_to_torch_npus_kernel():
+    x = torch.ones([2] * 9).to("npu")
+    with ascops.torch.enabled("npu"):
+        result, events = recorded(x.mean, 0)
+    assert events == [("original", "aten::mean.dim")]
+    assert result.cpu().equal(torch.ones([2] * 8))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [(None, "without its NPU library.*reinstall"), (b"junk", "does not load.*set_env.sh")],
+)
+def test_a_missing_device_library_is_an_error_and_no_fallback(
+    monkeypatch, tmp_path, content, message
+):
+    if content:
+        (tmp_path / "libascops_npu.so").write_bytes(content)
+    monkeypatch.setattr(_library, "FOLDER", tmp_path)
+    monkeypatch.setattr(_torch_kind, "npu_library", _library.npu_library)
+    x = torch.ones(11, 13).to("npu")
+    with ascops.torch.enabled("npu"), pytest.raises(ascops.AclnnError, match=message):
+        x.mean(1)
