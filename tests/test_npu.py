@@ -1,12 +1,14 @@
 """What only a device shows: ordering on its streams, graph capture, formats and the override."""
 
 import copy
+import json
 
 import ascops
 import ascops.torch
 import pytest
 import torch
 
+from benchmarks import npu, workloads
 from examples.train import FAMILIES, Net, batch, families_run, loss_of
 from tests.accuracy import NPU, assert_linear_map
 
@@ -70,3 +72,13 @@ def test_a_model_gets_the_gradients_of_the_original_kernels():
         # torch_npu's convolutions use HF32 by default, whose threshold is 2^-11 with peaks of 10x.
         bound = 10 * 2**-11 * expected.grad.cpu().abs().max().item()
         torch.testing.assert_close(got.grad.cpu(), expected.grad.cpu(), rtol=0, atol=bound)
+
+
+def test_the_benchmark_runs(tmp_path, capsys):
+    layers = [workloads.mean([4, 9], [1]), workloads.max_pool([1, 2, 6, 6], [2, 2])]
+    rows = [workloads.make_row("small", layer, "float32", "contiguous") for layer in layers]
+    (path := tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    npu.main(["--rows", str(path)])
+    summary = capsys.readouterr().out.partition("speed-up over CANN")[2]
+    assert "mean" in summary.partition("\n")[2]
+    assert "max pool" in summary

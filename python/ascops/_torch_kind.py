@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager
 from ctypes import c_void_p
-from functools import lru_cache, partial
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -22,9 +22,9 @@ from ascops._trace import current_scope
 _BASE_FORMATS = (0, 1, 2, 30)
 _FORMAT_ND = 2
 _AUTOGRAD = torch._C.DispatchKey.AutogradFunctionality
-_CPU = torch.device("cpu")
+_GUARDS: Any = torch._C._dynamo.guards
+_MOST_PER_KEY = 8
 _PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
-_STRIDED = torch.strided
 
 
 class _TrackedError(AclnnError):
@@ -97,6 +97,8 @@ class TorchKind:
 
     def allocator(self, spec: Spec, place: torch.device) -> Callable[[], Array]:
         dtype = getattr(torch, spec.dtype)
+        if place.type == "cpu":  # The same allocator, without the dispatcher.
+            return partial(_GUARDS._empty_strided_cpu, spec.shape, spec.strides, dtype)
         return partial(torch.empty_strided, spec.shape, spec.strides, dtype=dtype, device=place)
 
     def address(self, array: Any, span_bytes: int) -> int:
@@ -126,12 +128,26 @@ class TorchKind:
 
 
 KIND = TorchKind()
+_address = KIND.address
+_strides = torch.Tensor.stride
+
+# Plans for plain CPU tensors, each behind one C++ test of its tensors' types, dispatch keys (which
+# cover device, layout, nesting and lazy signs), dtypes, shapes and strides. Reading all those from
+# Python takes longer than a whole aten call.
+_warm: dict[Hashable, tuple[tuple[Callable[..., bool], Plan], ...]] = {}
 
 
-@lru_cache(MOST_PLANS)
-def _host_plan(planner: Planner, attributes: tuple[Hashable, ...], *described: Any) -> Plan:
-    keys = tuple((*described[i : i + 3], _CPU) for i in range(0, len(described), 3))
-    return cached_plan(KIND, planner, attributes, keys, None, None, True)
+def _keep_warm(
+    key: Hashable, planner: Planner, inputs: tuple[Array, ...], attributes: tuple[Hashable, ...]
+) -> None:
+    if key and all(type(x) in _PLAIN_TYPES and x.is_cpu and KIND.plain(x) is x for x in inputs):
+        plan = cached_plan(
+            KIND, planner, attributes, tuple(map(KIND.key, inputs)), None, None, True
+        )
+        guard = _GUARDS.TensorGuards(*inputs, dynamic_dims_sizes=None, dynamic_dims_strides=None)
+        if len(_warm) >= MOST_PLANS:
+            _warm.clear()
+        _warm[key] = ((guard.check, plan), *_warm.get(key, ()))[:_MOST_PER_KEY]
 
 
 def call_on_tensors(
@@ -140,43 +156,56 @@ def call_on_tensors(
     attributes: tuple[Hashable, ...],
     outs: tuple[Array | None, ...] | None,
 ) -> Any:
-    """`run`, unrolled for plain CPU tensors, and recorded where autograd follows an input."""
+    """`run`, unrolled for a repeated call, and recorded where autograd follows an input."""
     try:
         if outs is not None or current_scope.get() is not None:
             return run(KIND, planner, inputs, attributes, outs)
-        described: tuple[Any, ...] = ()
-        for x in inputs:
-            if (
-                type(x) not in _PLAIN_TYPES
-                or not x.is_cpu
-                or x.layout is not _STRIDED
-                or x.is_nested
-                or x.is_conj()
-                or x.is_neg()
-            ):
-                return run(KIND, planner, inputs, attributes, None)
-            described += (x.shape, x.stride(), x.dtype)
-        plan = _host_plan(planner, attributes, *described)
-        if len(plan.allocators) > 1:
-            return run(KIND, planner, inputs, attributes, None)
+        try:
+            # This must come first: a guard aborts the process on a tensor that has no strides.
+            key = (planner, attributes, *map(_strides, inputs))
+        except (TypeError, RuntimeError):
+            key = None
+        for matches, plan in _warm.get(key, ()):  # noqa: B007
+            if matches(*inputs):
+                break
+        else:
+            result = run(KIND, planner, inputs, attributes, None)
+            _keep_warm(key, planner, inputs, attributes)
+            return result
         addresses = []
         for i, span in plan.reads:
-            addresses.append(KIND.address(inputs[i], span))
+            addresses.append(_address(inputs[i], span))
     except _TrackedError:
         if outs is not None:
             raise
     else:
-        result = plan.allocators[0]()
-        workspace = plan.workspace() if plan.workspace else None
-        status = plan.launch(
-            plan.executor.handle,
-            plan.pack(*addresses, result.data_ptr()),
-            None if workspace is None else c_void_p(workspace.data_ptr()),
-            None,
-        )
+        if len(plan.allocators) == 1:
+            result = plan.allocators[0]()
+            addresses.append(result.data_ptr())
+        else:
+            result = tuple([allocate() for allocate in plan.allocators])
+            addresses += [result[i].data_ptr() for i, _ in plan.writes]
+        workspace = plan.workspace and plan.workspace()
+        scratch = None if workspace is None else c_void_p(workspace.data_ptr())
+        status = plan.launch(plan.executor.handle, plan.pack(*addresses), scratch, None)
         if status != 0:
             raise plan.executor.library.error(status)
         return result
     from ascops.torch._recording import call_recorded
 
     return call_recorded(planner, inputs, attributes)
+
+
+def hide_from_dynamo(function: Callable[..., Any]) -> None:
+    """Keeps torch.compile from tracing `function`, and what it calls, during a graph break.
+
+    `torch.compiler.disable` does this too, but imports the compiler and taxes every call.
+    """
+    frames: Any = torch._C._dynamo.eval_frame
+    skip = frames._FrameAction.SKIP
+    frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
+
+
+# Traced code may free a tensor, such as the workspace, of which only the address is still used.
+hide_from_dynamo(call_on_tensors)
+hide_from_dynamo(run)

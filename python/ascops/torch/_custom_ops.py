@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch._prims_common import suggest_memory_format
 
+from ascops._torch_kind import hide_from_dynamo
 from ascops.torch import _derivatives
 from ascops.torch._derivatives import Derivative, Forward
 from ascops.torch._operators import OPERATORS, Operator
@@ -91,6 +92,7 @@ def _define(operator: Operator) -> None:
         found = derivative(ctx.call._replace(saved=ctx.saved_tensors), *grads)
         return found + (None,) * (len(ctx.needs_input_grad) - len(found))
 
+    hide_from_dynamo(kernel)
     schema = _MEAN if name == "mean" else str(operator.overloads[0]._schema).removeprefix("aten::")
     _library.define(schema, tags=[torch.Tag.pt2_compliant_tag])
     _library.impl(name, kernel, "CompositeExplicitAutograd")

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import torch
 
 from ascops._errors import PARAM_INVALID, RUNTIME_ERROR, AclnnError
+from ascops._torch_kind import hide_from_dynamo
 from ascops._trace import current_scope
 from ascops.torch._operators import Names, Operator, chosen
 from ascops.torch._stats import count_pass, count_run
@@ -27,16 +28,6 @@ class _Settings(NamedTuple):
 _lock = threading.RLock()
 _settings: _Settings | None = None
 _library: Any = None
-
-
-def _hide_from_dynamo(function: Callable[..., Any]) -> None:
-    """Dynamo would trace a kernel that runs during a graph break.
-
-    `torch.compiler.disable` does this too, but imports the compiler and taxes every call.
-    """
-    frames: Any = torch._C._dynamo.eval_frame
-    skip = frames._FrameAction.SKIP
-    frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
 
 
 def _kernel(operator: Operator, original: Any, always: bool) -> Callable[..., Any]:
@@ -60,7 +51,7 @@ def _kernel(operator: Operator, original: Any, always: bool) -> Callable[..., An
         count_pass(name, reason)
         return original.call_boxed(keyset, *args, **kwargs)
 
-    _hide_from_dynamo(kernel)
+    hide_from_dynamo(kernel)
     return kernel
 
 

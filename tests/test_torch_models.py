@@ -1,0 +1,34 @@
+"""Architectures that we did not write get stock PyTorch's gradients."""
+
+import ascops.torch
+import pytest
+import torch
+
+from benchmarks.models import gradients, load
+from examples.train import families_run
+from tests.accuracy import A2, REGBASE, running_in
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.mark.parametrize("where", ["fast", A2, REGBASE])
+@pytest.mark.parametrize(
+    ("name", "size", "families"),
+    [
+        ("resnet18.a1_in1k", 64, {"mean", "convolution"}),
+        ("densenet121", 64, {"mean", "convolution", "avg_pool"}),
+        ("inception_v3", 107, {"mean", "convolution", "avg_pool"}),
+    ],
+)
+def test_timm_model(where, name, size, families):
+    pytest.importorskip("timm", reason="timm needs a torchvision that matches torch")
+    model, data = load(name, 2, size)
+    expected = gradients(model, data)
+    ascops.torch.reset_stats()
+    with ascops.torch.enabled(always=True), running_in(where):
+        got = gradients(model, data)
+    assert (families_run(), ascops.torch.stats().passed) == (families, {})
+    # Normalisation cancels some gradients to almost nothing, so those are held to the whole's size.
+    floor = 1e-6 * torch.cat([x.flatten() for x in expected]).norm()
+    for (title, _), ours, theirs in zip(model.named_parameters(), got, expected, strict=True):
+        assert (ours - theirs).norm() <= 1e-4 * theirs.norm() + floor, title

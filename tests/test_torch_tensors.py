@@ -1,0 +1,164 @@
+"""The array API on torch tensors: autograd, and the checks that a repeated call must not skip."""
+
+import ascops
+import pytest
+import torch
+from torch.autograd import forward_ad, gradcheck, gradgradcheck
+
+from tests.accuracy import A2, MODES, running_in
+
+aten = torch.ops.aten
+
+
+def like(*shape):
+    return torch.empty(shape, dtype=torch.float64)
+
+
+def chosen(x, size):
+    values = torch.randn(x.shape, generator=torch.Generator().manual_seed(0))
+    return getattr(aten, f"adaptive_max_pool{len(size)}d")(values, size)[1]
+
+
+X2, X3 = like(1, 2, 4, 6), like(1, 3, 4, 5)
+LINEAR = {
+    "mean": ((2, 3, 4), lambda x: ascops.mean(x, [0, -1], True)),
+    "mean of all": ((2, 3), ascops.mean),
+    "mean of a scalar": ((), lambda x: ascops.mean(x, 0)),
+    "complex mean": ((2, 3), lambda x: ascops.mean(x, 1, dtype=torch.complex128)),
+    "reduce_mean": ((2, 3), lambda x: ascops.reduce_mean(x, [1])),
+    "reduce_mean of all": ((2, 3), ascops.reduce_mean),
+    "reduce_mean of none": ((2, 3), lambda x: ascops.reduce_mean(x, [])),
+    "global pool": ((1, 2, 3, 2), ascops.global_average_pool),
+    "global pool 1d": ((1, 2, 3), ascops.global_average_pool),
+    "replication": ((2, 6), lambda g: ascops.replication_pad1d_backward(g, like(2, 4), [3, -1])),
+    "reflection": ((1, 2, 6, 8), lambda g: ascops.reflection_pad2d_backward(g, X2, 1)),
+    "pad 3d": ((1, 5, 6, 7), lambda g: ascops.replication_pad3d_backward(g, X3, 1)),
+    "pool": ((1, 2, 3, 4), lambda g: ascops.avg_pool2d_backward(g, X2, 3, 2, 1, True)),
+    "pool, real cells": (
+        (1, 2, 3, 4),
+        lambda g: ascops.avg_pool2d_backward(g, X2, 3, 2, 1, True, False),
+    ),
+    "pool, clamped": ((1, 2, 1, 1), lambda g: ascops.avg_pool2d_backward(g, X2, 3, 99)),
+    "pool 3d": ((1, 1, 2, 2), lambda g: ascops.avg_pool3d_backward(g, X3, 2, divisor_override=-3)),
+    "graph pool": (
+        (1, 2, 3, 2),
+        lambda g: ascops.avg_pool_grad([1, 4, 5, 2], g, [1, 3, 2, 1], [1, 2, 2, 1], "SAME"),
+    ),
+    "graph pool, valid": ((1, 2, 2), lambda g: ascops.avg_pool_grad([4, 5, 2], g, 3, 2, "VALID")),
+    "graph pool v2": (
+        (1, 2, 2, 3),
+        lambda g: ascops.avg_pool_v2_grad(X2.shape, g, 3, 2, pads=[1, 0, 0, 1], exclusive=False),
+    ),
+    "global graph pool": (
+        (1, 2, 1, 1),
+        lambda g: ascops.avg_pool_v2_grad(X2.shape, g, 1, 1, global_pooling=True),
+    ),
+    "max pool": (
+        (1, 2, 2, 3),
+        lambda g: ascops.adaptive_max_pool2d_backward(g, X2, chosen(X2, [2, 3])),
+    ),
+    "overlapping max pool": (
+        (1, 2, 3, 3),
+        lambda g: ascops.adaptive_max_pool3d_backward(g, X3, chosen(X3, [2, 3, 3])),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", LINEAR)
+def test_a_call_keeps_its_graph(name):
+    shape, function = LINEAR[name]
+    x = torch.randn(shape, dtype=torch.float64, requires_grad=True)
+    assert gradcheck(function, x)
+    assert gradgradcheck(function, x, fast_mode=True)
+    with ascops.emulate(A2) as trace:  # Which routes in its own way.
+        assert gradcheck(function, x, fast_mode=True)
+    assert trace.launches
+
+
+@pytest.mark.parametrize("where", MODES)
+@pytest.mark.parametrize("mask", [[True] * 3, [True, False, False], [False, True, True]])
+@pytest.mark.parametrize("stride", [[2, 1], [9, 1]])
+def test_a_convolution_gradient_keeps_its_graph(where, mask, stride):
+    torch.manual_seed(0)
+    x, weight = torch.randn(2, 4, 5, 4), torch.randn(6, 2, 3, 2)
+    grad = torch.randn_like(torch.conv2d(x, weight, None, stride, [1, 0], 1, 2))
+    tensors = [t.requires_grad_() for t in (grad, x, weight)]
+
+    def slopes(function):
+        results = function(*tensors, [6], stride, [1, 0], [1, 1], False, [0, 0], 2, mask)
+        total = sum(y.square().mean() for y, wanted in zip(results, mask, strict=True) if wanted)
+        return torch.autograd.grad(total, tensors, materialize_grads=True)
+
+    with running_in(where):
+        got = slopes(ascops.convolution_backward)
+    torch.testing.assert_close(got, slopes(aten.convolution_backward), rtol=1e-5, atol=1e-5)
+
+
+def test_conv2d_input_keeps_its_graph():
+    torch.manual_seed(0)
+    tensors = [torch.randn(shape, requires_grad=True) for shape in ((4, 3, 3, 3), (2, 4, 3, 3))]
+    got, expected = (
+        torch.autograd.grad(function((2, 3, 6, 6), *tensors, 2, 1).square().mean(), tensors)
+        for function in (ascops.conv2d_input, torch.nn.grad.conv2d_input)
+    )
+    torch.testing.assert_close(got, expected)
+
+
+def test_a_converting_mean_gives_a_gradient_of_the_inputs_dtype():
+    x = torch.nn.Parameter(torch.ones(2, 4, dtype=torch.float16))
+    ascops.mean(x, 1, dtype=torch.float32).sum().backward()
+    assert x.grad.equal(torch.full_like(x, 0.25))
+    assert torch.func.grad(ascops.mean)(torch.ones(4)).tolist() == [0.25] * 4
+
+
+def test_a_graph_is_made_exactly_where_one_is_needed():
+    x = torch.ones(2, 4, requires_grad=True)
+    for _ in range(2):
+        with torch.no_grad():
+            assert not ascops.mean(x).requires_grad
+        assert ascops.mean(x).requires_grad
+        assert not ascops.replication_pad1d_backward(torch.ones(2, 6), x, 1).requires_grad
+
+
+def test_a_graph_that_cannot_be_kept_is_an_error():
+    x, out = torch.ones(2, 4), torch.zeros(2)
+    ascops.mean(x, 1)
+    for source, target in ((x.clone().requires_grad_(), out), (x, out.clone().requires_grad_())):
+        with pytest.raises(ascops.AclnnError, match="out= cannot keep its graph"):
+            ascops.mean(source, 1, out=target)
+    assert not out.any()
+    with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="jvp"):
+        ascops.mean(forward_ad.make_dual(x, x), 1)
+
+
+def test_a_repeated_call_sees_what_is_different():
+    x = torch.randn(4, 4, dtype=torch.complex64)
+    ascops.mean(x, 1)
+    others = [x, x.T, x.conj(), x._neg_view(), x.view(2, 8), x.view(torch.float64), x.real]
+    for other in [*others, *others, torch.cat([x, x + 1])[4:]]:
+        torch.testing.assert_close(ascops.mean(other, 1), other.mean(1))
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_repeated_call_still_refuses():
+    x = torch.ones(4, 4)
+    for _ in range(2):
+        ascops.mean(x, 1)
+    shrunk = x.clone()
+    shrunk.untyped_storage().resize_(8)
+    for bad, message in [
+        (shrunk, "reaches past its storage"),
+        (x.to_sparse(), "must be dense"),
+        (x.to_sparse_csr(), "must be dense"),
+        *([(x.to_mkldnn(), "must be dense")] if torch.backends.mkldnn.is_available() else []),
+        (torch.nested.as_nested_tensor(list(x)), "must be dense"),
+        (x.to("meta"), "move them to cpu or npu"),
+    ]:
+        with pytest.raises(ascops.AclnnError, match=message):
+            ascops.mean(bad, 1)
+        ascops.replication_pad1d_backward(x, x, 0)
+        if bad is not shrunk:  # Only the shape of `input` is read.
+            with pytest.raises(ascops.AclnnError, match=r"must be dense|move them"):
+                ascops.replication_pad1d_backward(x, bad, 0)
+    with pytest.raises(TypeError, match="expected a plain torch tensor"):
+        ascops.replication_pad1d_backward(x, x.numpy(), 0)
