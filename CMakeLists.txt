@@ -21,7 +21,7 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-psabi;-Wno-unk
 include_directories(${PROJECT_SOURCE_DIR})
 
 # An operator has a file of this name in op_kernel/, op_host/ and op_api/.
-set(OPERATORS avg_pool_grad max_pool_grad pad_grad reduce_mean)
+set(OPERATORS avg_pool_grad conv_grad max_pool_grad pad_grad reduce_mean)
 
 foreach(operator IN LISTS OPERATORS)
   list(APPEND host_sources op_host/${operator}.cpp)
@@ -32,7 +32,7 @@ endforeach()
 list(APPEND api_sources op_api/descriptors.cpp op_api/executor.cpp op_api/kernel_library.cpp
      op_api/max_pool_indices.cpp)
 
-add_library(planner OBJECT op_host/chip.cpp ${host_sources})
+add_library(planner OBJECT op_host/chip.cpp op_host/conv_grad_tiles.cpp ${host_sources})
 target_compile_options(planner PRIVATE $<$<CONFIG:Release>:-O2>)
 
 # ---- The CPU library, and the kernels once for each emulated target ----
@@ -75,7 +75,8 @@ function(add_kernel_library name)
 endfunction()
 
 function(add_fast_kernels name)
-  add_kernel_library(fast_${name} ${PROJECT_BINARY_DIR}/kernels.cpp emulator/fast_launch.cpp)
+  add_kernel_library(fast_${name} ${PROJECT_BINARY_DIR}/kernels.cpp emulator/cube.cpp
+                     emulator/fast_launch.cpp emulator/matmul.cpp)
   emulate(ascops_fast_${name} 0 1 -ffp-contract=fast -ftree-vectorize -fpeel-loops ${ARGN})
 endfunction()
 
@@ -88,7 +89,7 @@ endif()
 
 function(add_strict_kernels name regbase)
   add_library(checker_${name} OBJECT emulator/core.cpp emulator/global_memory.cpp emulator/simt.cpp
-              emulator/strict_launch.cpp emulator/vector.cpp)
+              emulator/cube.cpp emulator/matmul.cpp emulator/strict_launch.cpp emulator/vector.cpp)
   emulate(checker_${name} 1 ${regbase} -ftree-vectorize)
   add_kernel_library(strict_${name} ${ARGN})
   emulate(ascops_strict_${name} 1 ${regbase})

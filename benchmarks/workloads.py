@@ -39,6 +39,34 @@ def max_pool(shape, counts):
     return f"aclnnAdaptiveMaxPool{len(counts)}dBackward", shapes, attrs
 
 
+def convolution(shape, out_channels, kernel, stride, padding, dilation=1, groups=1):
+    axes, span = len(shape) - 2, (kernel - 1) * dilation + 1
+    counts = [(size + 2 * padding - span) // stride + 1 for size in shape[2:]]
+    shapes = {
+        "input": shape,
+        "weight": [out_channels, shape[1] // groups, *[kernel] * axes],
+        "grad_output": [shape[0], out_channels, *counts],
+    }
+    window = {"stride": stride, "padding": padding, "dilation": dilation, "output_padding": 0}
+    attrs = {name: [value] * axes for name, value in window.items()}
+    attrs |= {"bias_sizes": [out_channels], "transposed": False, "groups": groups}
+    return "aclnnConvolutionBackward", shapes, attrs | {"output_mask": [True, False, False]}
+
+
+def weight_gradient(layer):
+    entry, shapes, attrs = layer
+    return entry, shapes, attrs | {"output_mask": [False, True, False]}
+
+
+CONVOLUTIONS = [
+    ("resnet-3x3", BOTH, convolution([4, 64, 56, 56], 64, 3, 1, 1)),
+    ("resnet-down", FIRST, convolution([4, 128, 56, 56], 128, 3, 2, 1)),
+    ("shortcut", FIRST, convolution([4, 256, 56, 56], 512, 1, 2, 0)),
+    ("vit-patch", FIRST, convolution([4, 3, 224, 224], 768, 16, 16, 0)),
+    ("mobilenet", BOTH, convolution([4, 96, 112, 112], 96, 3, 2, 1, groups=96)),
+    ("deeplab", FIRST, convolution([2, 128, 33, 33], 128, 3, 1, 6, dilation=6)),
+]
+
 LAYERS = [
     ("resnet-head", BOTH, mean([64, 2048, 7, 7], [2, 3])),
     ("bert-hidden", FIRST, mean([16, 512, 768], [2])),
@@ -60,6 +88,8 @@ LAYERS = [
     ("cbam", FIRST, max_pool([16, 256, 32, 32], [1, 1])),
     ("video-divisible", FIRST, max_pool([4, 64, 16, 28, 28], [4, 7, 7])),
     ("video-overlap", FIRST, max_pool([4, 64, 15, 30, 30], [4, 7, 7])),
+    *CONVOLUTIONS,
+    *((f"{name}-dw", FIRST, weight_gradient(layer)) for name, _, layer in CONVOLUTIONS),
 ]
 
 
@@ -67,6 +97,8 @@ def make_row(name, layer, dtype, layout):
     entry, shapes, attrs = layer
     if entry == "aclnnAvgPool3dBackward":  # PyTorch has no 16-bit CPU kernel to compare with.
         dtype = "float32"
+    if entry == "aclnnConvolutionBackward" and dtype == "float16":  # Nor a tuned one for this.
+        dtype = "bfloat16"
     row = {"entry": entry, "dtype": dtype, "memory_format": layout, "shapes": shapes}
     return {"id": f"{name}-{layout}-{dtype}", **row, "attrs": attrs}
 
@@ -121,7 +153,16 @@ def fresh_max_pool(rng, elements):
     return max_pool(shape, counts)
 
 
-FRESH = [fresh_mean, fresh_pad, fresh_average_pool, fresh_max_pool]
+def fresh_convolution(rng, elements):
+    channels, size = rng.choice([3, 24, 64, 96, 160, 256]), rng.randint(7, 70)
+    shape = [max(1, min(32, elements // (8 * channels * size**2))), channels, size, size]
+    kernel, stride = rng.choice([1, 3, 3, 5]), rng.choice([1, 1, 2])
+    if channels > 3 and kernel > 1 and rng.random() < 0.3:
+        return convolution(shape, channels, kernel, stride, kernel // 2, groups=channels)
+    return convolution(shape, rng.choice([32, 64, 100, 256]), kernel, stride, kernel // 2)
+
+
+FRESH = [fresh_mean, fresh_pad, fresh_average_pool, fresh_max_pool, fresh_convolution]
 
 
 def fresh_rows(seed, count=16):

@@ -54,15 +54,24 @@ void Core::OpenPipe(Site site) {
   pipe_open_ = true;
 }
 
-uint8_t* Core::AddBuffer(uint32_t bytes, bool queued, bool read_only, Site site) {
-  used_bytes_ += bytes;
-  if (used_bytes_ > machine_.ub_bytes) {
-    Refuse(site, "capacity", "the buffers need ", used_bytes_, " bytes of a UB of ",
-           machine_.ub_bytes);
+uint8_t* Core::AddBuffer(Space space, uint32_t bytes, bool queued, bool read_only, Site site) {
+  const auto index = static_cast<int>(space);
+  const uint32_t capacity =
+      space == Space::kUb ? machine_.ub_bytes : machine_.cube_bytes[index - 1];
+  const bool on_vector_core = used_bytes_[0] > 0;
+  if (!buffers_.empty() && on_vector_core != (space == Space::kUb)) {
+    Refuse(site, "position", "the UB and the cube's buffers belong to different cores");
+  }
+  if (space != Space::kUb)
+    CheckField(site, "the number of cube blocks", active_cores_, 1, machine_.cube_cores);
+  used_bytes_[index] += bytes;
+  if (used_bytes_[index] > capacity) {
+    Refuse(site, "capacity", "the buffers need ", used_bytes_[index], " bytes of a ",
+           kSpaceNames[index], " of ", capacity);
   }
   CheckField(site, "the number of buffers", static_cast<int64_t>(buffers_.size()) + 1, 1,
              kMostBuffers);
-  CheckField(site, "the length of a buffer", bytes, 1, machine_.ub_bytes);
+  CheckField(site, "the length of a buffer", bytes, 1, capacity);
   uint8_t* storage = arena_ + buffers_.size() * kBufferSpacing;
   std::memset(storage, 0xff, bytes);  // NaN in every floating-point type.
   buffers_.push_back({bytes, queued, read_only, !queued, site,
@@ -201,6 +210,14 @@ void Core::StoreGlobal(const uint8_t* base, const uint8_t* address, const uint8_
   if (any != 0) Refuse(site_, "undefined", "an output depends on ", Explain(any));
 }
 
+void Core::ChargeCopy(int64_t bursts, int64_t bytes, bool adjoining) {
+  const double least = adjoining ? 0 : cost::kLeastBurstBytes;
+  const double charged = static_cast<double>(bursts) * std::max(static_cast<double>(bytes), least);
+  const double rate = pipe_ == Pipe::kMte2 ? cost::kCoreLoadGbPerS : cost::kCoreStoreGbPerS;
+  pipes_.Occupy(pipe_, std::max(cost::kLeastCopy, TransferCycles(charged, rate)),
+                Cycles(cost::kCopyLatencyUs));
+}
+
 double Core::TransferCycles(double bytes, double core_gb_per_s) const {
   const double share = static_cast<double>(machine_.hbm_gb_per_s) / active_cores_;
   return Cycles(bytes / (1000 * std::min(core_gb_per_s, share)));
@@ -248,9 +265,9 @@ void Core::EndFunction(double startup_cycles) {
 
 void Core::CheckRoomForSimt(Site site) const {
   constexpr uint64_t kLeastCacheBytes = 32 << 10;
-  if (used_bytes_ > declared_ub_bytes_ ||
+  if (used_bytes_[0] > declared_ub_bytes_ ||
       declared_ub_bytes_ + kLeastCacheBytes > machine_.ub_bytes) {
-    Refuse(site, "capacity", "a SIMT kernel uses ", used_bytes_, " bytes of UB and declares ",
+    Refuse(site, "capacity", "a SIMT kernel uses ", used_bytes_[0], " bytes of UB and declares ",
            declared_ub_bytes_, "; it must declare what it uses, and leave 32 KiB for the cache");
   }
 }

@@ -1,3 +1,5 @@
+#include <algorithm>
+#include <numeric>
 #include <vector>
 
 #include "emulator/launch.h"
@@ -19,8 +21,11 @@ uint8_t* ThreadMemory(uint32_t bytes) {
 
 void Launch(const Grid& grid, void* stream, const std::function<void()>& kernel, Site /*site*/) {
   auto& context = *static_cast<LaunchContext*>(stream);
+  const Machine& machine = context.machine;
+  const uint32_t bytes = std::max(
+      machine.ub_bytes, std::accumulate(machine.cube_bytes.begin(), machine.cube_bytes.end(), 0U));
   context.for_each(grid.blocks, [&](int64_t index) {
-    block = {static_cast<uint32_t>(index), grid.blocks, ThreadMemory(context.machine.ub_bytes)};
+    block = {static_cast<uint32_t>(index), grid.blocks, ThreadMemory(bytes)};
     kernel();
   });
 }

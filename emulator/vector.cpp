@@ -183,6 +183,9 @@ simd::U32 ScaleAndAdd(const Lanes& first, const Lanes& second, float scalar) {
 simd::U32 Add(const Lanes& first, const Lanes& second, float) {
   return Bits(first.floats() + second.floats());
 }
+simd::U32 Multiply(const Lanes& first, const Lanes& second, float) {
+  return Bits(first.floats() * second.floats());
+}
 simd::U32 Divide(const Lanes& first, const Lanes& second, float) {
   return Bits(first.floats() / second.floats());
 }

@@ -53,7 +53,10 @@ void BeginRun(const Chip& chip) {
 
 void Start(const Chip& chip, const Launch& launch, Launcher launcher, LaunchArguments arguments) {
   emulator::LaunchContext context;
-  context.machine = {chip.vector_cores, chip.ub_bytes, chip.mhz, chip.hbm_gb_per_s};
+  context.machine = {
+      chip.vector_cores, chip.ub_bytes,
+      chip.mhz,          chip.hbm_gb_per_s,
+      chip.cube_cores,   {chip.l1_bytes, chip.l0_bytes, chip.l0_bytes, chip.l0c_bytes}};
   context.for_each = emulator::ForEachOnThreads;
   for (size_t i = 0; i < launch.arguments.size() && !chip.is_host; ++i) {
     const Argument& argument = launch.arguments[i];

@@ -19,16 +19,17 @@ constexpr CoreCosts kAiCpuCosts  = {2,   40,  8,  1,   0.5,  8,     0,     250, 
 
 // On A2, Select uses the UB above 184 KiB as scratch. The 950 reserves 8 of its 256 KiB.
 constexpr Chip A2(std::string_view name, uint32_t cubes, uint32_t mhz, uint32_t hbm_gb_per_s) {
-  return {name,         "dav2201",  2 * cubes, cubes, mhz,
-          hbm_gb_per_s, 184 * kKiB, false,     false, &kA2Costs};
+  return {name,       "dav2201", 2 * cubes, cubes,     mhz,       hbm_gb_per_s,
+          184 * kKiB, false,     false,     &kA2Costs, 128 * kKiB};
 }
 constexpr Chip Ascend950(std::string_view name, uint32_t cubes) {
-  return {name, "dav3510", 2 * cubes, cubes, 1650, 1600, 248 * kKiB, true, false, &k950Costs};
+  return {name,       "dav3510", 2 * cubes, cubes,      1650,      1600,
+          248 * kKiB, true,      false,     &k950Costs, 256 * kKiB};
 }
 
 // The number of cores is fixed, so that plans and results do not depend on the thread count.
 constexpr Chip Host(std::string_view vectors, const CoreCosts& costs) {
-  return {"CPU", vectors, 32, 32, 3000, 0, 512 * kKiB, true, true, &costs};
+  return {"CPU", vectors, 32, 32, 3000, 0, 512 * kKiB, true, true, &costs, 128 * kKiB, 128 * kKiB};
 }
 
 Chip DetectHost() {

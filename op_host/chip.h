@@ -37,6 +37,9 @@ struct Chip {
   bool regbase;
   bool is_host;  // Copies take the core's own time, and a copy-in of a packed tile is free.
   const CoreCosts* costs;
+  uint32_t l0c_bytes;
+  uint32_t l0_bytes = 64 << 10;  // L0A and L0B, each.
+  uint32_t l1_bytes = 512 << 10;
 };
 
 const std::vector<Chip>& AscendChips();

@@ -38,7 +38,7 @@ constexpr const char* kKernel = "reduce_mean";
 BinMap SumOf(int64_t size) { return {size, 1, size}; }
 
 Problem StateProblem(const Layout& input, const std::vector<bool>& reduced, Dtype cast,
-                     bool cast_is_complex, const Layout& output) {
+                     bool cast_is_complex, const Layout& output, bool divides = true) {
   Problem problem{{}, input.dtype, cast, output.dtype};
   const bool empty = input.Count() == 0;
   for (size_t axis = 0; axis < input.rank(); ++axis) {
@@ -46,7 +46,8 @@ Problem StateProblem(const Layout& input, const std::vector<bool>& reduced, Dtyp
     if (!reduced[axis]) {
       problem.Add(MapTraits<BinMap>::Identity(size), (empty ? output : input).strides[axis],
                   output.strides[axis]);
-    } else if (!empty && input.strides[axis] != 0) {  // The mean of copies is any one of them.
+    } else if (!empty &&
+               (input.strides[axis] != 0 || !divides)) {  // The mean of copies is any one of them.
       problem.Add(SumOf(size), input.strides[axis], 0);
       problem.divisor *= size;
     }
@@ -55,6 +56,7 @@ Problem StateProblem(const Layout& input, const std::vector<bool>& reduced, Dtyp
     problem.Add(SumOf(0), 1, 0);
     problem.divisor = 0;
   }
+  if (!divides) problem.divisor = 1;
   // A real input has nothing in the bin for the imaginary part.
   if (output.is_complex) problem.Add({input.is_complex && cast_is_complex ? 2 : 1, 2, 1}, 1, 1);
   problem.Simplify();
@@ -118,21 +120,50 @@ std::optional<SplitPlan> FindSplit(const Problem& problem, const FoldPlan<BinMap
   return best;
 }
 
+void AppendLaunches(Plan& plan, const Problem& problem, const Argument& src, const Argument& dst,
+                    uint64_t free_offset, const Chip& chip) {
+  const FoldPlan<BinMap> whole = FoldSearch<BinMap>(problem, chip).Run();
+  const auto outputs = static_cast<int64_t>(dst.payload_bytes / SizeOf(problem.dst_dtype));
+  const auto split = FindSplit(problem, whole, outputs, chip);
+  if (!split) return plan.launches.push_back(MakeLaunch(kKernel, whole, src, dst));
+  const uint64_t bytes = split->workspace_bytes;
+  plan.launches.push_back(
+      MakeLaunch(kKernel, split->partial, src, Argument::Workspace(free_offset, bytes, true)));
+  plan.launches.push_back(
+      MakeLaunch(kKernel, split->total, Argument::Workspace(free_offset, bytes, false), dst));
+  plan.workspace_bytes = std::max(plan.workspace_bytes, free_offset + bytes);
+}
+
+Problem StateSum(const Layout& from, const Layout& to) {
+  std::vector<bool> reduced;
+  for (size_t axis = 0; axis < from.rank(); ++axis)
+    reduced.push_back(from.sizes[axis] != to.sizes[axis]);
+  return StateProblem(from, reduced, from.dtype, false, to, false);
+}
+
 }  // namespace
 
 Plan PlanReduceMean(const Layout& input, const std::vector<bool>& reduced, Dtype cast,
                     bool cast_is_complex, const Layout& output, const Chip& chip) {
-  if (output.Count() == 0) return {};
-  const Problem problem = StateProblem(input, reduced, cast, cast_is_complex, output);
-  const Argument src = Argument::Input(0, input);
-  const Argument dst = Argument::Output(1, output);
-  const FoldPlan<BinMap> whole = FoldSearch<BinMap>(problem, chip).Run();
-  const auto split = FindSplit(problem, whole, output.Count() * output.parts(), chip);
-  if (!split) return {{MakeLaunch(kKernel, whole, src, dst)}};
-  const uint64_t bytes = split->workspace_bytes;
-  return {{MakeLaunch(kKernel, split->partial, src, Argument::Workspace(0, bytes, true)),
-           MakeLaunch(kKernel, split->total, Argument::Workspace(0, bytes, false), dst)},
-          bytes};
+  Plan plan;
+  if (output.Count() == 0) return plan;
+  AppendLaunches(plan, StateProblem(input, reduced, cast, cast_is_complex, output),
+                 Argument::Input(0, input), Argument::Output(1, output), 0, chip);
+  return plan;
+}
+
+void AppendSum(Plan& plan, const Placed& from, const Placed& to, uint64_t free_offset,
+               const Chip& chip) {
+  if (to.layout.Count() == 0) return;
+  AppendLaunches(plan, StateSum(from.layout, to.layout), from.As(false), to.As(true), free_offset,
+                 chip);
+}
+
+CopyPlan PlanCopy(const Placed& from, const Placed& to, const Chip& chip) {
+  FoldPlan<BinMap> plan = FoldSearch<BinMap>(StateSum(from.layout, to.layout), chip).Run();
+  plan.tiling.src_bytes = from.layout.SpanBytes();
+  plan.tiling.dst_bytes = to.layout.SpanBytes();
+  return {plan.tiling, plan.blocks, Describe(plan.tiling)};
 }
 
 }  // namespace ascops

@@ -29,8 +29,8 @@ class FoldKernel {
     }
   }
 
-  __aicore__ inline void Run() {
-    const Range tiles = ShareOf(tiling_.tiles, AscendC::GetBlockIdx(), AscendC::GetBlockNum());
+  __aicore__ inline void Run(int64_t block, int64_t blocks) {
+    const Range tiles = ShareOf(tiling_.tiles, block, blocks);
     TileWalk<Map> walk(tiling_.axes, tiling_.loaded.rank, tiles.begin);
     for (int64_t tile = tiles.begin; tile < tiles.end; ++tile, walk.NextTile()) {
       do {
@@ -137,7 +137,7 @@ class FoldKernel {
 template <typename Map>
 __aicore__ inline void RunFold(GM_ADDR src, GM_ADDR dst, const FoldTiling<Map>& tiling) {
   AscendC::TPipe pipe;
-  FoldKernel<Map>(pipe, src, dst, tiling).Run();
+  FoldKernel<Map>(pipe, src, dst, tiling).Run(AscendC::GetBlockIdx(), AscendC::GetBlockNum());
 }
 
 }  // namespace ascops

@@ -73,6 +73,16 @@ struct RowSum {
   }
 };
 
+// Multiplies the runs of two float32 tiles over a box, into packed runs. In each Loop, `src_step`
+// moves in the first tile and `dst_step` in the second.
+struct RowProduct {
+  int32_t first;
+  int32_t second;
+  Loop rows;
+  Loop columns;
+  uint32_t run;  // A multiple of 16, and on a chip at most one repeat.
+};
+
 // How A2 covers a RowSum with instructions, which can repeat along only one of its loops. The
 // kernel follows this and the planner prices it.
 struct Sweep {

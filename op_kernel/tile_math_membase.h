@@ -125,6 +125,24 @@ __aicore__ inline void SumRows(const Tile& dst, const Tile& src, const RowSum& s
   }
 }
 
+__aicore__ inline void Multiply(const Tile& dst, const Tile& first, const Tile& second,
+                                const RowProduct& box) {
+  using membase::Blocks;
+  const AscendC::BinaryRepeatParams steps{1,
+                                          1,
+                                          1,
+                                          Blocks(static_cast<int32_t>(box.run)),
+                                          Blocks(box.columns.src_step),
+                                          Blocks(box.columns.dst_step)};
+  for (uint32_t row = 0; row < box.rows.count; ++row) {
+    AscendC::Mul(dst.As<float>()[row * box.columns.count * box.run],
+                 first.As<float>()[box.first + row * box.rows.src_step],
+                 second.As<float>()[box.second + row * box.rows.dst_step], uint64_t{box.run},
+                 static_cast<uint8_t>(box.columns.count), steps);
+  }
+  AscendC::PipeBarrier<PIPE_V>();
+}
+
 __aicore__ inline void Divide(const Tile& dst, const Tile& src, uint32_t count, float divisor) {
   AscendC::Duplicate(dst.As<float>(), divisor, static_cast<int32_t>(count));
   AscendC::PipeBarrier<PIPE_V>();

@@ -212,6 +212,25 @@ __simd_vf__ inline void DivideRun(__ubuf__ float* dst, __ubuf__ float* src, uint
   StoreLanes(dst, lanes, (count - 1) % kLanes + 1, all);
 }
 
+template <bool kWhole>
+__simd_vf__ inline void MultiplyRuns(__ubuf__ float* dst, __ubuf__ float* first,
+                                     __ubuf__ float* second, uint16_t rows, int32_t first_row,
+                                     int32_t second_row, uint16_t columns, int32_t first_column,
+                                     int32_t second_column, uint16_t registers, uint32_t lanes) {
+  reg::MaskReg all = reg::CreateMask<float>();
+  FloatRegister left, right;
+  for (uint16_t i = 0; i < rows; ++i, first += first_row, second += second_row) {
+    for (uint16_t j = 0; j < columns; ++j) {
+      for (uint16_t k = 0; k < registers; ++k, dst += kWhole ? kLanes : lanes) {
+        LoadLanes(left, first + j * first_column + k * kLanes, all);
+        LoadLanes(right, second + j * second_column + k * kLanes, all);
+        reg::Mul(left, left, right, all);
+        StoreLanes(dst, left, kWhole ? kLanes : lanes, all);
+      }
+    }
+  }
+}
+
 template <typename Dst, typename Src>
 __aicore__ inline void SumRowsAs(const Tile& dst_tile, const Tile& src_tile, const RowSum& sum) {
   __ubuf__ Dst* dst = AddressOf<Dst>(dst_tile) + sum.dst;
@@ -281,6 +300,18 @@ __aicore__ inline void SumRows(const Tile& dst, const Tile& src, const RowSum& s
   } else {
     regbase::SumRowsAs<float, float>(dst, src, sum);
   }
+}
+
+// A run is whole registers, or less than one.
+__aicore__ inline void Multiply(const Tile& dst, const Tile& first, const Tile& second,
+                                const RowProduct& box) {
+  constexpr bool kWhole = kLanes <= 16;
+  asc_vf_call<regbase::MultiplyRuns<kWhole>>(
+      AddressOf<float>(dst), AddressOf<float>(first) + box.first,
+      AddressOf<float>(second) + box.second, static_cast<uint16_t>(box.rows.count),
+      box.rows.src_step, box.rows.dst_step, static_cast<uint16_t>(box.columns.count),
+      box.columns.src_step, box.columns.dst_step, static_cast<uint16_t>(CeilDiv(box.run, kLanes)),
+      box.run);
 }
 
 __aicore__ inline void Divide(const Tile& dst, const Tile& src, uint32_t count, float divisor) {

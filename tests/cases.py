@@ -13,7 +13,12 @@ import torch
 import torch.nn.functional as F
 
 from tests.accuracy import assert_linear_map
-from tests.references import average_pool_gradient, max_pool_gradient, same_padding
+from tests.references import (
+    assert_convolution,
+    average_pool_gradient,
+    max_pool_gradient,
+    same_padding,
+)
 
 aten = torch.ops.aten
 
@@ -201,12 +206,30 @@ def max_pool_case(row):
     return Case("max pool", *functions, (grad, x, indices), (), (0, 2), checker)
 
 
+def convolution_case(row):
+    attrs = row["attrs"]
+    tensors = tuple(draw(row, name) for name in ("grad_output", "input", "weight"))
+    names = "bias_sizes stride padding dilation transposed output_padding groups output_mask"
+    attributes = tuple(attrs[name] for name in names.split())
+    mask = attrs["output_mask"]
+
+    def checker(gradients):
+        assert [gradient is not None for gradient in gradients] == mask
+        assert_convolution(gradients, tensors, *attributes[1:4], attrs["groups"])
+
+    family = "convolution weight" if mask[1] else "convolution input"
+    functions = (ascops.convolution_backward, aten.convolution_backward.default)
+    reads = (0, *[1] * mask[1], *[2] * mask[0])
+    return Case(family, *functions, tensors, attributes, reads, checker)
+
+
 BUILDERS = {
     r".*Mean.*|aclnnGlobalAveragePool": mean_case,
     r".*Pad\ddBackward": pad_case,
     r"aclnnAvgPool\ddBackward": average_pool_case,
     r"AvgPool.*Grad": graph_pool_case,
     r".*MaxPool.*": max_pool_case,
+    r"aclnnConvolutionBackward": convolution_case,
 }
 
 

@@ -42,15 +42,15 @@ def views(draw, shape, dtype, layouts=LAYOUTS):
 
 
 @st.composite
-def tensors(draw, shape, dtype, layouts=LAYOUTS):
-    view, storage = draw(views(shape, dtype, layouts))
+def tensors(draw, shape, dtype, finite=False):
+    view, storage = draw(views(shape, dtype))
     generator = torch.Generator().manual_seed(draw(st.integers(0, 2**16)))
     values = torch.randn(
         storage.shape, dtype=torch.complex128 if dtype.is_complex else None, generator=generator
     )
     storage.copy_(values + draw(st.sampled_from([0, 3])))
     special = draw(st.sampled_from([None, None, None, math.nan, math.inf]))
-    if special is not None:
+    if special is not None and not finite:
         storage[torch.randint(len(storage), (2,), generator=generator)] = special
     return view
 

@@ -69,7 +69,6 @@ def test_graph_operators_match_the_definition(mode, data):
     counts = [window_count(n, k, s, *p, hangs) for n, k, s, p in zip(sizes, *windows, strict=True)]
     assume(min(counts) >= (padding_mode == "CALCULATED"))
     grad = data.draw(tensors(shape[:-2] + counts, data.draw(st.sampled_from(DTYPES))))
-    grad = torch.where(grad.isfinite(), grad, 1)
 
     data_format = data.draw(st.sampled_from(["NCHW", "NHWC"]))
     last = data_format == "NHWC"

@@ -39,6 +39,10 @@ def table_rows():
 def test_table_row(mode, row):
     case = cases.build(row)
     with running_in(mode):
+        if row["attrs"].get("transposed"):
+            with pytest.raises(ascops.AclnnError, match="transposed"):
+                case.run()
+            return
         got = case.run()
     case.check(got)
 
@@ -79,7 +83,7 @@ def run_report(op, given):
 
 @pytest.mark.parametrize(
     "report",
-    [report for report in read(FOLDER / "field_reports.jsonl") if "conv" not in report["op"]],
+    read(FOLDER / "field_reports.jsonl"),
     ids=lambda report: f"{report['op']}-{report['kind']}",
 )
 def test_field_report(mode, report):

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "emulator/copy.h"
+#include "emulator/cube.h"
 #include "emulator/language.h"
 #include "emulator/launch.h"
 #include "emulator/queue.h"

@@ -9,6 +9,7 @@ from ascops._ops.avg_pool_grad import (
     avg_pool_grad,
     avg_pool_v2_grad,
 )
+from ascops._ops.conv_grad import conv2d_input, convolution_backward
 from ascops._ops.max_pool_grad import (
     adaptive_max_pool2d_backward,
     adaptive_max_pool3d_backward,
@@ -37,6 +38,8 @@ __all__ = [
     "avg_pool3d_backward",
     "avg_pool_grad",
     "avg_pool_v2_grad",
+    "conv2d_input",
+    "convolution_backward",
     "emulate",
     "explain",
     "global_average_pool",

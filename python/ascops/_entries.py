@@ -42,6 +42,15 @@ _SIGNATURES = {
     "aclnnMaxPool3dWithArgmaxBackward": (
         f"{_MAX} kernelSize:ints stride:ints padding:ints dilation:ints ceilMode:bool gradInput:out"
     ),
+    "aclnnConvolutionBackward": (
+        "gradOutput:in input:in weight:in biasSizes:ints stride:ints padding:ints dilation:ints "
+        "transposed:bool outputPadding:ints groups:int32 outputMask:bools cubeMathType:int8 "
+        "gradInput:out gradWeight:out gradBias:out"
+    ),
+    "ascopsConvolutionInputGrad": (
+        "gradOutput:in weight:in inputSize:ints stride:ints padding:ints dilation:ints "
+        "groups:int32 gradInput:out"
+    ),
 }
 
 ENTRIES = {

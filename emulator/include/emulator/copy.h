@@ -51,11 +51,7 @@ inline Core& IssueCopy(Pipe pipe, const Bursts& bursts, const void* local, uint3
   Core& core = Core::Current();
   core.Issue(pipe, site);
   core.CheckAligned(local, kBlockBytes);
-  const double charged = static_cast<double>(bursts.count) *
-                         std::max(static_cast<double>(bursts.bytes), cost::kLeastBurstBytes);
-  const double rate = pipe == Pipe::kMte2 ? cost::kCoreLoadGbPerS : cost::kCoreStoreGbPerS;
-  core.pipes().Occupy(pipe, std::max(cost::kLeastCopy, core.TransferCycles(charged, rate)),
-                      core.Cycles(cost::kCopyLatencyUs));
+  core.ChargeCopy(bursts.count, bursts.bytes, false);
   return core;
 }
 

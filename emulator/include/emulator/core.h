@@ -38,7 +38,7 @@ class Core {
 
   void OpenPipe(Site site);
   void ClosePipe() { pipe_open_ = false; }
-  uint8_t* AddBuffer(uint32_t bytes, bool queued, bool read_only, Site site);
+  uint8_t* AddBuffer(Space space, uint32_t bytes, bool queued, bool read_only, Site site);
   void Acquire(const uint8_t* buffer, Site site);
   // `lone_burst` is the length of a store that has one burst, else 0.
   void NoteStore(const uint8_t* address, uint64_t lone_burst);
@@ -56,6 +56,8 @@ class Core {
   void LoadGlobal(const uint8_t* base, const uint8_t* address, uint64_t bytes);
   void StoreGlobal(const uint8_t* base, const uint8_t* address, const uint8_t* taints,
                    uint64_t bytes);
+  // Times the current instruction as a copy to or from GM. Adjoining bursts count as one.
+  void ChargeCopy(int64_t bursts, int64_t bytes, bool adjoining);
   // Cycles that this core needs to move `bytes` while the other active cores do the same.
   double TransferCycles(double bytes, double core_gb_per_s) const;
   double Cycles(double microseconds) const { return microseconds * machine_.mhz; }
@@ -114,7 +116,7 @@ class Core {
   uint64_t declared_ub_bytes_;
   uint8_t* arena_;
   std::vector<Buffer> buffers_;
-  uint64_t used_bytes_ = 0;
+  std::array<uint64_t, kSpaceNames.size()> used_bytes_{};
   bool pipe_open_ = false;
 
   Pipes pipes_;

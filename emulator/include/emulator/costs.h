@@ -30,6 +30,11 @@ constexpr double kLeastBurstBytes = 128;
 constexpr double kCoreLoadGbPerS = 101;
 constexpr double kCoreStoreGbPerS = 188;
 
+constexpr double kCubeStartup = 10;
+constexpr double kL0ABytesPerCycle = 256;
+constexpr double kL0BBytesPerCycle = kRegBase ? 256 : 128;
+constexpr int64_t kFloatDepthPerCycle = kRegBase ? 1 : 4;  // Of a 16 x 16 product; 16-bit has 16.
+
 constexpr double kLaunchUs = 1.3;
 constexpr double kLaunchPerCoreUs = 0.05;
 

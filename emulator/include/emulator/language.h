@@ -8,6 +8,7 @@
 #define __aicore__
 #define __aicpu__
 #define __vector__
+#define __cube__
 #define __gm__
 #define __ubuf__
 #define __simd_vf__ __attribute__((noinline))

@@ -14,11 +14,16 @@ constexpr int kPipeCount = 7;
 constexpr std::array<const char*, kPipeCount> kPipeNames = {"S",    "V",    "M",  "MTE1",
                                                             "MTE2", "MTE3", "FIX"};
 
+enum class Space : uint8_t { kUb, kL1, kL0A, kL0B, kL0C };
+constexpr std::array<const char*, 5> kSpaceNames = {"UB", "L1", "L0A", "L0B", "L0C"};
+
 struct Machine {
   uint32_t cores = 0;
   uint32_t ub_bytes = 0;
   uint32_t mhz = 0;
   uint32_t hbm_gb_per_s = 0;
+  uint32_t cube_cores = 0;
+  std::array<uint32_t, 4> cube_bytes{};  // L1, L0A, L0B and L0C.
 };
 
 // One tensor in global memory. A launch either reads it or writes it.

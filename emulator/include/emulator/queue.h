@@ -14,7 +14,31 @@ enum pipe_t : uint8_t { PIPE_S, PIPE_V, PIPE_M, PIPE_MTE1, PIPE_MTE2, PIPE_MTE3,
 
 namespace AscendC {
 
-enum class TPosition : uint8_t { VECIN, VECOUT, VECCALC };
+enum class TPosition : uint8_t { VECIN, VECOUT, VECCALC, A1, B1, A2, B2, CO1 };
+
+}  // namespace AscendC
+
+namespace emulator {
+
+// Where a position's buffers are, and the pipes that fill and drain a queue there.
+struct Station {
+  Space space;
+  Pipe producer;
+  Pipe consumer;
+};
+
+constexpr Station StationAt(AscendC::TPosition position) {
+  constexpr Station kStations[] = {
+      {Space::kUb, Pipe::kMte2, Pipe::kVector},   {Space::kUb, Pipe::kVector, Pipe::kMte3},
+      {Space::kUb, Pipe::kVector, Pipe::kVector}, {Space::kL1, Pipe::kMte2, Pipe::kMte1},
+      {Space::kL1, Pipe::kMte2, Pipe::kMte1},     {Space::kL0A, Pipe::kMte1, Pipe::kCube},
+      {Space::kL0B, Pipe::kMte1, Pipe::kCube},    {Space::kL0C, Pipe::kCube, Pipe::kFixpipe}};
+  return kStations[static_cast<int>(position)];
+}
+
+}  // namespace emulator
+
+namespace AscendC {
 
 // The high digit is the pipe that sets the flag, the low one the pipe that waits.
 enum class HardEvent : uint8_t { MTE2_V = 0x41, V_MTE2 = 0x14, V_MTE3 = 0x15, MTE3_V = 0x51 };
@@ -103,10 +127,8 @@ class TQue {
  private:
   friend class TPipe;
   static constexpr uint32_t kMostBuffers = 8;
-  static constexpr emulator::Pipe kProducer =
-      pos == TPosition::VECIN ? emulator::Pipe::kMte2 : emulator::Pipe::kVector;
-  static constexpr emulator::Pipe kConsumer =
-      pos == TPosition::VECIN ? emulator::Pipe::kVector : emulator::Pipe::kMte3;
+  static constexpr emulator::Pipe kProducer = emulator::StationAt(pos).producer;
+  static constexpr emulator::Pipe kConsumer = emulator::StationAt(pos).consumer;
 
   enum class State : uint8_t { kFree, kHeld, kQueued };
   struct Slot {
@@ -178,29 +200,31 @@ class TPipe {
     emulator::CheckField(site, "the number of queue buffers", num, 1, que.kMostBuffers);
     que.count_ = num;
     for (uint32_t i = 0; i < num; ++i) {
-      que.slots_[i].buffer = Carve(len, true, pos == TPosition::VECIN, site);
+      que.slots_[i].buffer = Carve(len, true, pos, site);
     }
     return true;
   }
 
   template <TPosition pos>
   bool InitBuffer(TBuf<pos>& buf, uint32_t len, EMULATOR_SITE) {
-    buf.buffer_ = Carve(len, false, false, site);
+    buf.buffer_ = Carve(len, false, pos, site);
     return true;
   }
 
  private:
-  emulator::Buffer Carve(uint32_t len, bool queued, bool read_only, emulator::Site site) {
+  emulator::Buffer Carve(uint32_t len, bool queued, TPosition position, emulator::Site site) {
+    const bool read_only = position == TPosition::VECIN;
+    const emulator::Space space = emulator::StationAt(position).space;
     const uint32_t bytes = emulator::WholeBlocks(len);
     uint8_t* storage = nullptr;
     if constexpr (emulator::kStrict) {
-      storage = emulator::Core::Current().AddBuffer(bytes, queued, read_only, site);
+      storage = emulator::Core::Current().AddBuffer(space, bytes, queued, read_only, site);
     } else {
       constexpr uint32_t kCacheLine = 64;
       storage = emulator::block.memory + used_;
       used_ += (bytes + kCacheLine - 1) / kCacheLine * kCacheLine;
     }
-    return {storage, storage, bytes, read_only};
+    return {storage, storage, bytes, read_only, space};
   }
 
   uint32_t used_ = 0;

@@ -207,6 +207,12 @@ EMULATOR_INLINE void Add(RegTensor<float>& dstReg, RegTensor<float>& srcReg0,
                     mask.lanes, site);
 }
 
+EMULATOR_INLINE void Mul(RegTensor<float>& dstReg, RegTensor<float>& srcReg0,
+                         RegTensor<float>& srcReg1, MaskReg& mask, EMULATOR_SITE) {
+  emulator::Produce(dstReg, srcReg0.floats() * srcReg1.floats(), srcReg0.taints | srcReg1.taints,
+                    mask.lanes, site);
+}
+
 EMULATOR_INLINE void Div(RegTensor<float>& dstReg, RegTensor<float>& srcReg0,
                          RegTensor<float>& srcReg1, MaskReg& mask, EMULATOR_SITE) {
   emulator::Produce(dstReg, srcReg0.floats() / srcReg1.floats(), srcReg0.taints | srcReg1.taints,

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "emulator/language.h"
+#include "emulator/launch_context.h"
 
 namespace emulator {
 
@@ -12,6 +13,7 @@ struct Buffer {
   uint8_t* storage = nullptr;
   uint32_t bytes = 0;
   bool read_only = false;
+  Space space = Space::kUb;
   uint64_t filled = 0;  // How far copies have reached since AllocTensor.
 };
 

@@ -120,6 +120,19 @@ inline void Check(const AscendC::BinaryRepeatParams& params, Site site) {
   params.src1RepStride.Check(site, "src1RepStride");
 }
 
+template <typename T>
+VectorInstruction Strided(const AscendC::LocalTensor<T>& dst, const AscendC::LocalTensor<T>& src0,
+                          const AscendC::LocalTensor<T>& src1,
+                          const AscendC::BinaryRepeatParams& params,
+                          decltype(VectorInstruction::compute) compute, Site site) {
+  Check(params, site);
+  return {Operand::Strided(dst, params.dstBlkStride, params.dstRepStride),
+          {Operand::Strided(src0, params.src0BlkStride, params.src0RepStride),
+           Operand::Strided(src1, params.src1BlkStride, params.src1RepStride)},
+          2,
+          compute};
+}
+
 namespace lane_op {
 
 simd::U32 Fill(const Lanes&, const Lanes&, float scalar);
@@ -128,6 +141,7 @@ simd::U32 AddInteger(const Lanes& first, const Lanes&, float scalar);
 simd::U32 Scale(const Lanes& first, const Lanes&, float scalar);
 simd::U32 ScaleAndAdd(const Lanes& first, const Lanes& second, float scalar);
 simd::U32 Add(const Lanes& first, const Lanes& second, float);
+simd::U32 Multiply(const Lanes& first, const Lanes& second, float);
 simd::U32 Divide(const Lanes& first, const Lanes& second, float);
 simd::U32 FromHalf(const Lanes& first, const Lanes&, float);
 simd::U32 FromBfloat16(const Lanes& first, const Lanes&, float);
@@ -221,16 +235,17 @@ void Add(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTenso
          EMULATOR_SITE) {
   using namespace emulator;
   RequireFloat<T>("Add", site);
-  Check(params, site);
-  VectorInstruction instruction{
-      Operand::Strided(dst, params.dstBlkStride, params.dstRepStride),
-      {Operand::Strided(src0, params.src0BlkStride, params.src0RepStride),
-       Operand::Strided(src1, params.src1BlkStride, params.src1RepStride)},
-      2,
-      lane_op::Add};
+  VectorInstruction instruction = Strided(dst, src0, src1, params, lane_op::Add, site);
   instruction.may_accumulate = dst.GetPhyAddr() == src1.GetPhyAddr() &&
                                (params.dstRepStride == 0 || params.src1RepStride == 0);
   instruction.RunRepeats(mask, repeatTime, site);
+}
+
+inline void Mul(const LocalTensor<float>& dst, const LocalTensor<float>& src0,
+                const LocalTensor<float>& src1, uint64_t mask, emulator::Field<uint8_t> repeatTime,
+                const BinaryRepeatParams& params, EMULATOR_SITE) {
+  using namespace emulator;
+  Strided(dst, src0, src1, params, lane_op::Multiply, site).RunRepeats(mask, repeatTime, site);
 }
 
 inline void Adds(const LocalTensor<int32_t>& dst, const LocalTensor<int32_t>& src,

@@ -1,0 +1,224 @@
+import itertools
+import math
+
+import ascops
+import pytest
+import torch
+from hypothesis import assume, given
+from hypothesis import strategies as st
+
+from tests.accuracy import A2, FLOATS, REGBASE, running_in
+from tests.references import assert_convolution, window_count
+from tests.strategies import outputs, tensors
+
+ALL = [True, True, True]
+CHANNELS = st.sampled_from([1, 1, 2, 3, 8, 16, 17, 40, 130, 270])
+
+
+def backward(grad, x, weight, stride, padding, dilation, groups, mask, out=None):
+    window = (stride, padding, dilation, False, [0], groups)
+    return ascops.convolution_backward(grad, x, weight, None, *window, mask, out=out)
+
+
+def grad_shape(shape, weight_shape, stride, padding, dilation):
+    axes = len(shape) - 2
+    pads = [padding[:2], padding[2:]] if len(padding) > axes else [(p, p) for p in padding]
+    sizes = zip(shape[2:], weight_shape[2:], stride, pads, dilation, strict=True)
+    counts = [window_count(n, (k - 1) * d + 1, s, *p, False) for n, k, s, p, d in sizes]
+    return [shape[0], weight_shape[0], *counts]
+
+
+def check(mode, shape, weight_shape, stride, padding, dilation, groups=1, mask=ALL, make=None):
+    shapes = (grad_shape(shape, weight_shape, stride, padding, dilation), shape, weight_shape)
+    operands = [(make or torch.randn)(size) for size in shapes]
+    out = [operands[0].new_full(size, math.nan) for size in (shape, weight_shape, weight_shape[:1])]
+    with running_in(mode) as trace:
+        gradients = backward(*operands, stride, padding, dilation, groups, mask, out)
+    assert_convolution(gradients, operands, stride, padding, dilation, groups)
+    return trace
+
+
+@given(st.data())
+def test_matches_pytorch(mode, data):
+    def each(strategy, count):
+        return [data.draw(strategy) for _ in range(count)]
+
+    axes = data.draw(st.sampled_from([1, 2, 2, 3]))
+    groups, inputs, filters = data.draw(
+        st.tuples(st.sampled_from([1, 1, 2, 3]), CHANNELS, CHANNELS)
+        | st.tuples(CHANNELS, st.just(1), st.just(1))
+    )
+    kernel = each(st.integers(1, 4), axes)
+    sizes = each(st.integers(1, 9) | st.sampled_from([1, 17, [300, 40, 12][axes - 1]]), axes)
+    stride, dilation = (
+        each(st.sampled_from([1, 1, 2, 2, 3, 5]), axes),
+        each(st.sampled_from([1, 1, 1, 2, 3]), axes),
+    )
+    padding = each(
+        st.sampled_from([0, 0, 1, 1, 2, 5]), 4 if axes == 2 and data.draw(st.booleans()) else axes
+    )
+    if data.draw(st.integers(0, 7)) == 0:  # Patches.
+        stride, padding, dilation = kernel, [0] * axes, [1] * axes
+        sizes = [min(size, 5) * k for size, k in zip(sizes, kernel, strict=True)]
+    shape = [data.draw(st.integers(1, 3)), groups * inputs, *sizes]
+    weight_shape = [groups * filters, inputs, *kernel]
+    shapes = (grad_shape(shape, weight_shape, stride, padding, dilation), shape, weight_shape)
+    assume(min(shapes[0]) > 0 and math.prod([*shapes[0], max(inputs, 16), *kernel]) < 1e8)
+    dtype = data.draw(st.sampled_from(FLOATS))
+    mixed = data.draw(st.integers(0, 9)) == 0
+    dtypes = each(st.sampled_from(FLOATS), 3) if mixed else [dtype] * 3
+    operands = [data.draw(tensors(*pair, finite=True)) for pair in zip(shapes, dtypes, strict=True)]
+    mask = data.draw(st.sampled_from([ALL, ALL, [True, False, False], [False, True, True]]))
+    outs = [data.draw(outputs(size, dtype)) for size in (shape, weight_shape, weight_shape[:1])]
+    window = (stride, padding, dilation, groups)
+    with running_in(mode):
+        gradients = backward(*operands, *window, mask, [out.tensor for out in outs])
+    assert [gradient is not None for gradient in gradients] == mask
+    assert_convolution(gradients, operands, *window)
+    for out in outs:
+        out.assert_gaps_untouched()
+
+
+@pytest.mark.parametrize(
+    ("shape", "weight_shape", "stride", "padding", "dilation", "groups"),
+    [
+        ([1, 2, 620, 5], [3, 2, 3, 2], [1, 1], [0, 1], [300, 1], 1),
+        ([1, 2, 5, 620], [2, 1, 2, 3], [1, 7], [1, 300], [1, 300], 2),
+        ([1, 70_000, 2, 2], [2, 70_000, 2, 1], [1, 1], [0, 0], [1, 1], 1),
+        ([1, 2, 2, 3], [70_000, 2, 1, 2], [1, 1], [0, 0], [1, 1], 1),
+        ([1, 70_000, 2, 2], [70_000, 1, 2, 1], [1, 1], [0, 0], [1, 1], 70_000),
+        ([1, 3, 270, 260], [4, 3, 3, 3], [2, 1], [1, 1], [1, 1], 1),
+        ([1, 2, 70_001], [2, 2, 3], [1], [1], [1], 1),
+        ([1, 2, 700], [2, 2, 600], [70], [300], [1], 1),
+        ([1, 2, 20, 20], [2, 1, 17, 17], [1, 1], [8, 8], [1, 1], 2),
+        ([1, 40, 20, 20], [40, 1, 15, 15], [1, 1], [7, 7], [1, 1], 40),
+    ],
+)
+def test_sizes_past_an_instruction_field(
+    mode, shape, weight_shape, stride, padding, dilation, groups
+):
+    check(mode, shape, weight_shape, stride, padding, dilation, groups)
+
+
+@pytest.mark.parametrize("groups", [1, 2])
+def test_long_sums_stay_accurate(mode, groups):
+    window = ([1, 1], [0, 0], [1, 1], groups)
+    check(
+        mode, [4, 2, 300, 300], [2, 2 // groups, 1, 1], *window, make=lambda s: torch.full(s, 0.1)
+    )
+
+
+@pytest.mark.parametrize("groups", [1, 4])
+def test_a_nan_stays_within_its_window(mode, groups):
+    grad, weight = torch.randn(1, 4, 6, 40), torch.randn(4, 4 // groups, 3, 3)
+    grad[0, 1, 2, 0] = grad[0, 2, 4, 39] = math.nan
+    operands, window = (grad, torch.empty(1, 4, 12, 40), weight), ([2, 1], [1, 1], [1, 1], groups)
+    with running_in(mode):
+        assert_convolution(backward(*operands, *window, [True, False, False]), operands, *window)
+
+
+def test_clamped_and_unclamped_strides_agree_with_pytorch():
+    for size, kernel, dilation, top, bottom in itertools.product(
+        range(1, 5), range(1, 4), range(1, 3), range(3), range(3)
+    ):
+        padded = size + top + bottom
+        for stride in range(1, padded + 3) if padded > (kernel - 1) * dilation else []:
+            window = ([stride, 1], [top, bottom, 0, 0], [dilation, 1])
+            shapes = ([1, 2, size, 1], [2, 2, kernel, 1])
+            operands = [torch.randn(s) for s in (grad_shape(*shapes, *window), *shapes)]
+            out = [torch.full(shape, math.nan) for shape in shapes]
+            unclamped = ascops.aclnn.aclnnConvolutionBackward(
+                *operands, None, *window, False, [0], 1, [True, True, False], 0, *out, None
+            )
+            assert_convolution(unclamped, operands, *window, 1)
+            assert_convolution(backward(*operands, *window, 1, ALL), operands, *window, 1)
+
+
+@pytest.mark.parametrize("soc", [A2, REGBASE])
+def test_a_huge_stride_costs_no_more_than_the_padded_input(soc):
+    operands = [torch.randn(shape) for shape in ([1, 4, 1, 1], [1, 4, 5, 5], [4, 4, 3, 3])]
+    runs = []
+    for stride in (7, 2**31 - 1):
+        options = (False, [0], 1, [True, False, False], 0, torch.empty(1, 4, 5, 5), None, None)
+        with ascops.emulate(soc) as trace:
+            through_c = ascops.aclnn.aclnnConvolutionBackward(
+                *operands, None, [stride], [1], [1], *options
+            )
+            assert ascops.conv2d_input([1, 4, 5, 5], operands[2], operands[0], stride, 1).equal(
+                through_c[0]
+            )
+        runs.append(trace.launches)
+    assert runs[0] == runs[1]
+    notes = ascops.explain(ascops.conv2d_input, [1, 4, 5, 5], operands[2], operands[0], 99, 1).notes
+    assert "clamped to [7, 7]" in notes[0]
+
+
+@pytest.mark.parametrize("soc", [A2, REGBASE])
+@pytest.mark.parametrize(
+    ("memory_format", "launches"), [(torch.contiguous_format, 3), (torch.channels_last, 2)]
+)
+@pytest.mark.parametrize(
+    ("groups", "kernel"), [(1, "conv_backprop_input"), (256, "conv_backprop_depthwise")]
+)
+def test_launches_and_workspace(soc, memory_format, launches, groups, kernel):
+    shapes = ([64, 256, 56, 56], [64, 256, 112, 112], [256, 256 // groups, 3, 3])
+    operands = [
+        torch.empty(s, dtype=torch.half, device="meta", memory_format=memory_format) for s in shapes
+    ]
+    window = (None, [2], [1], [1], False, [0], groups)
+    for mask in ([True, False, False], ALL):
+        plan = ascops.explain(ascops.convolution_backward, *operands, *window, mask, soc=soc)
+        assert plan.workspace_bytes <= sum(operand.nbytes for operand in operands) + 2**24
+        if mask != ALL:
+            assert len(plan.launches) == launches
+            assert plan.launches[1].kernel == kernel
+
+
+@pytest.mark.parametrize(("images", "filters"), [(0, 3), (2, 0)])
+def test_empty_tensors_give_zeros(mode, images, filters):
+    shapes = ([images, filters, 3, 3], [images, 2, 4, 4], [filters, 2, 2, 2])
+    with running_in(mode):
+        gradients = backward(*map(torch.ones, shapes), [1], [0], [1], 1, ALL)
+    for gradient, shape in zip(gradients, (shapes[1], shapes[2], [filters]), strict=True):
+        assert gradient.equal(torch.zeros(shape))
+
+
+@pytest.mark.parametrize("cube_math_type", range(4))
+def test_every_cube_math_type_keeps_full_precision(cube_math_type):
+    operands = [torch.randn(shape) for shape in ([1, 4, 3], [1, 2, 4], [4, 2, 2])]
+    gradients = ascops.aclnn.aclnnConvolutionBackward(
+        *(*operands, [4], [1], [0], [1], False, [0], 1, [True, False, False], cube_math_type),
+        *(torch.empty(1, 2, 4), None, None),
+    )
+    assert_convolution(gradients, operands, [1], [0], [1], 1)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"stride": [0, 1]}, "stride is .0, 1.; each value must be at least 1"),
+        ({"stride": [2, 2]}, r"gradOutput has shape .*; it must be \[1, 6, 2, 2\]"),
+        ({"groups": 4}, "groups is 4; it must divide"),
+        ({"groups": 2}, "its axis 1 must be 2"),
+        ({"groups": 2**32 + 1}, "32-bit"),
+        ({"padding": [-1, 0]}, "at least 0"),
+        ({"dilation": [9, 1]}, "a window spans 10 cells"),
+        ({"transposed": True}, "transposed"),
+        ({"output_padding": [1, 0]}, "outputPadding"),
+        ({"weight": torch.ones(6, 4, 2, 2).double()}, "weight is float64"),
+    ],
+)
+def test_refusals_leave_the_output_untouched(changes, message):
+    out = torch.full((1, 4, 4, 4), 7.0)
+    arguments = {"weight": torch.ones(6, 4, 2, 2), "bias_sizes": None, "stride": 1, "padding": 0}
+    arguments |= {"dilation": 1, "transposed": False, "output_padding": 0, "groups": 1}
+    with pytest.raises(ascops.AclnnError, match=message) as refusal:
+        ascops.convolution_backward(
+            torch.ones(1, 6, 3, 3),
+            out.clone(),
+            **arguments | changes,
+            output_mask=ALL,
+            out=(out, None, None),
+        )
+    assert refusal.value.status == 161002
+    assert (out == 7).all()
