@@ -91,7 +91,7 @@ class Plan:
         )
 
 
-cached_plan = lru_cache(MOST_PLANS)(Plan)
+cached_plan: Any = lru_cache(MOST_PLANS)(Plan)
 
 
 def call(

@@ -36,7 +36,7 @@ def _is_tracked(tensor: Array) -> bool:
         return False  # Inside an operator's kernel, where autograd has had its turn.
     if tensor.requires_grad and torch.is_grad_enabled():
         return True
-    return forward_ad.unpack_dual(tensor).tangent is not None
+    return forward_ad.unpack_dual(tensor).tangent is not None  # type: ignore[no-untyped-call]
 
 
 class TorchNpu:
@@ -179,13 +179,14 @@ def call_on_tensors(
         if outs is not None:
             raise
     else:
+        result: Array
         if len(plan.allocators) == 1:
             result = plan.allocators[0]()
             addresses.append(result.data_ptr())
         else:
             result = tuple([allocate() for allocate in plan.allocators])
             addresses += [result[i].data_ptr() for i, _ in plan.writes]
-        workspace = plan.workspace and plan.workspace()
+        workspace = plan.workspace() if plan.workspace else None
         scratch = None if workspace is None else c_void_p(workspace.data_ptr())
         status = plan.launch(plan.executor.handle, plan.pack(*addresses), scratch, None)
         if status != 0:

@@ -32,7 +32,7 @@ def _dense(like: Tensor, memory_format: torch.memory_format) -> Tensor:
 
 def _fake_mean(
     x: Tensor,
-    dim: Sequence[int] | None = None,
+    dim: list[int] | None = None,
     keepdim: bool = False,
     *,
     dtype: torch.dtype | None = None,

@@ -135,3 +135,12 @@ def convolution(forward: Forward, *grads: Tensor | None) -> tuple[Tensor | None,
     if sides and to_input is not None:
         to_input = F.pad(to_input, [-amount for amount in sides])
     return to_grad, to_input, to_weight
+
+
+def convolution_input(forward: Forward, grad: Tensor) -> tuple[Tensor | None, ...]:
+    _, stride, padding, dilation, groups = forward.attributes
+    attributes = (None, stride, padding, dilation, False, (), groups)
+    saved = (forward.saved[0], grad, forward.saved[1])  # Only the input's shape matters.
+    whole = forward._replace(attributes=attributes, saved=saved)
+    to_grad, _, to_weight = convolution(whole, grad, None, None)
+    return to_grad, to_weight

@@ -34,6 +34,7 @@ _RULES: dict[str, tuple[Derivative, tuple[int, ...]]] = {
     "aclnnAdaptiveMaxPool3dBackward": (partial(_derivatives.max_pool, 3), (2,)),
     _ARGMAX: (partial(_derivatives.max_pool, 3), (2,)),
     "aclnnConvolutionBackward": (_derivatives.convolution, (0, 1, 2)),
+    "ascopsConvolutionInputGrad": (_derivatives.convolution_input, (0, 1)),
 }
 
 
