@@ -1,5 +1,7 @@
 """The calls that ascops makes to torch_npu, as the recording stand-in saw them."""
 
+import shutil
+
 import ascops
 import ascops.torch
 import pytest
@@ -97,4 +99,12 @@ def test_a_missing_device_library_is_an_error_and_no_fallback(
     monkeypatch.setattr(_torch_kind, "npu_library", _library.npu_library)
     x = torch.ones(11, 13).to("npu")
     with ascops.torch.enabled("npu"), pytest.raises(ascops.AclnnError, match=message):
+        x.mean(1)
+
+
+def test_a_library_without_kernels_for_the_chip_names_the_fix(monkeypatch, tmp_path):
+    alone = shutil.copy(_library.cpu_library().path, tmp_path)
+    monkeypatch.setattr(_torch_kind, "npu_library", lambda: _library.Library(alone))
+    x = torch.ones(11, 17).to("npu")
+    with ascops.torch.enabled("npu"), pytest.raises(ascops.AclnnError, match="no kernels for this"):
         x.mean(1)

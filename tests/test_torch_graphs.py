@@ -80,6 +80,11 @@ def test_mean_passes_opcheck(dtype, args, kwargs):
     assert set(torch.library.opcheck(ours.mean.default, (x, *args), kwargs).values()) == {"SUCCESS"}
 
 
+def test_a_tangent_is_never_dropped():
+    with pytest.raises(NotImplementedError, match="no forward-mode derivative"):
+        torch.func.jvp(ours.mean, (torch.ones(3),), (torch.ones(3),))
+
+
 class Head(torch.nn.Module):
     def __init__(self, mean):
         super().__init__()
@@ -173,6 +178,8 @@ def test_a_compiled_model_uses_all_five_families(compiler, dynamic):
 def test_inductor_neither_lowers_nor_decomposes_our_operators():
     """Nothing is left here for Inductor to generate, so this needs no C++ compiler."""
     calls = [(op.overloads[0], arguments_for(op.name, False)) for op in OPERATORS]
+    convolution, whole = calls[-1]
+    calls.append((convolution, (*whole[:-1], [False, True, False])))
     half = torch.randn(4, 6).half()
 
     def function(x):
@@ -183,7 +190,7 @@ def test_inductor_neither_lowers_nor_decomposes_our_operators():
     with torch.no_grad():
         got = torch.compile(function, backend=backend, fullgraph=True, options=options)(half)
         torch.testing.assert_close(got, function(half))
-    assert stats().ran == {op.name: 1 + (op.name == "mean") for op in OPERATORS}
+    assert stats().ran == {op.name: 1 + (op.family in ("mean", "convolution")) for op in OPERATORS}
 
 
 def test_a_graph_keeps_what_we_do_not_take_or_were_not_asked_to():

@@ -4,6 +4,7 @@ import ascops
 import pytest
 import torch
 from torch.autograd import forward_ad, gradcheck, gradgradcheck
+from torch.fx.experimental.proxy_tensor import make_fx
 
 from tests.accuracy import A2, MODES, running_in
 
@@ -131,10 +132,27 @@ def test_a_graph_that_cannot_be_kept_is_an_error():
         ascops.mean(forward_ad.make_dual(x, x), 1)
 
 
+def test_tracing_a_call_as_a_constant_is_an_error():
+    x = torch.ones(2, 4)
+    ascops.mean(x)
+    with pytest.raises(ascops.AclnnError, match=r"use torch\.ops\.ascops"):
+        make_fx(lambda y: ascops.mean(y))(x)
+
+
 def test_a_repeated_call_sees_what_is_different():
     x = torch.randn(4, 4, dtype=torch.complex64)
     ascops.mean(x, 1)
-    others = [x, x.T, x.conj(), x._neg_view(), x.view(2, 8), x.view(torch.float64), x.real]
+    others = [
+        x,
+        x[:2],
+        x[:, :3],
+        x.T,
+        x.conj(),
+        x._neg_view(),
+        x.view(2, 8),
+        x.view(torch.float64),
+        x.real,
+    ]
     for other in [*others, *others, torch.cat([x, x + 1])[4:]]:
         torch.testing.assert_close(ascops.mean(other, 1), other.mean(1))
 

@@ -24,6 +24,7 @@ _FORMAT_ND = 2
 _AUTOGRAD = torch._C.DispatchKey.AutogradFunctionality
 _GUARDS: Any = torch._C._dynamo.guards
 _MOST_PER_KEY = 8
+_TRACING = torch._C._TorchDispatchModeKey.PROXY
 _PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
 
 
@@ -73,6 +74,8 @@ class TorchKind:
             raise TypeError(f"expected a plain torch tensor, not {type(array).__name__}")
         if array.layout is not torch.strided or array.is_nested:
             raise AclnnError(f"a tensor is nested or has layout {array.layout}; it must be dense")
+        if torch._C._get_dispatch_mode(_TRACING) is not None:
+            raise AclnnError("make_fx would record this call as a constant; use torch.ops.ascops")
         if array.is_conj() or array.is_neg():
             array = array.resolve_conj().resolve_neg()
         return array if array.is_cpu or array.device.type != "npu" else _in_base_format(array)
@@ -129,6 +132,7 @@ class TorchKind:
 
 KIND = TorchKind()
 _address = KIND.address
+_dispatch_modes = torch._C._len_torch_dispatch_stack
 _strides = torch.Tensor.stride
 
 # Plans for plain CPU tensors, each behind one C++ test of its tensors' types, dispatch keys (which
@@ -158,7 +162,7 @@ def call_on_tensors(
 ) -> Any:
     """`run`, unrolled for a repeated call, and recorded where autograd follows an input."""
     try:
-        if outs is not None or current_scope.get() is not None:
+        if outs is not None or current_scope.get() is not None or _dispatch_modes():
             return run(KIND, planner, inputs, attributes, outs)
         try:
             # This must come first: a guard aborts the process on a tensor that has no strides.
@@ -169,9 +173,9 @@ def call_on_tensors(
             if matches(*inputs):
                 break
         else:
-            result = run(KIND, planner, inputs, attributes, None)
+            first = run(KIND, planner, inputs, attributes, None)
             _keep_warm(key, planner, inputs, attributes)
-            return result
+            return first
         addresses = []
         for i, span in plan.reads:
             addresses.append(_address(inputs[i], span))

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch._prims_common import suggest_memory_format
+from torch.autograd import forward_ad
 
 from ascops._torch_kind import hide_from_dynamo
 from ascops.torch import _derivatives
@@ -76,6 +77,11 @@ def _define(operator: Operator) -> None:
     name, function, derivative = operator.name, operator.function, _derivative(operator)
 
     def kernel(*args: Any, **kwargs: Any) -> Any:
+        if forward_ad._current_level >= 0:  # torch.library would drop the tangent without a word.
+            raise NotImplementedError(
+                f"ascops::{name} has no forward-mode derivative; call aten's operator under "
+                "ascops.torch.enabled()"
+            )
         result = function(*args, **kwargs)
         count_run(name)
         return result

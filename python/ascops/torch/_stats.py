@@ -1,5 +1,6 @@
 """Counts the calls that ran on our kernels, and those that did not."""
 
+import os
 import threading
 from collections import Counter
 from dataclasses import dataclass
@@ -8,6 +9,10 @@ from dataclasses import dataclass
 _MOST_REASONS = 256
 
 _lock = threading.Lock()
+# A data loader may fork while another thread counts.
+os.register_at_fork(
+    before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+)
 _ran: Counter[str] = Counter()
 _passed: Counter[tuple[str, str]] = Counter()
 
