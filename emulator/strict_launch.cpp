@@ -16,6 +16,7 @@ void RunOnAiCores(const Grid& grid, LaunchContext& context, const std::function<
   CheckField(site, "the number of blocks", blocks, 1, machine.cores);
   GlobalMemory global(context.regions);
   LaunchReport& report = context.report;
+  const double launch_us = cost::kLaunchUs + cost::kLaunchPerCoreUs * (blocks - 1);
   double slowest_us = 0;
   for (uint32_t index = 0; index < blocks; ++index) {
     Core core(machine, global, index, blocks, grid.declared_ub_bytes);
@@ -25,6 +26,7 @@ void RunOnAiCores(const Grid& grid, LaunchContext& context, const std::function<
     const double finish_us = core.pipes().FinishCycle() / machine.mhz;
     if (finish_us <= slowest_us) continue;
     slowest_us = finish_us;
+    report.timeline = core.pipes().Timeline(launch_us, machine.mhz);
     for (int pipe = 0; pipe < kPipeCount; ++pipe) {
       report.busy_us[pipe] = core.pipes().BusyCycles(static_cast<Pipe>(pipe)) / machine.mhz;
     }
@@ -34,8 +36,7 @@ void RunOnAiCores(const Grid& grid, LaunchContext& context, const std::function<
   report.bytes_written = global.bytes_written();
   const double memory_us = static_cast<double>(report.bytes_read + report.bytes_written) /
                            (1000.0 * machine.hbm_gb_per_s);
-  report.estimated_us =
-      cost::kLaunchUs + cost::kLaunchPerCoreUs * (blocks - 1) + std::max(slowest_us, memory_us);
+  report.estimated_us = launch_us + std::max(slowest_us, memory_us);
 }
 
 // Plain C++ has no instructions to check or time. Its traffic is taken to be its tensors.

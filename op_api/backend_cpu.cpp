@@ -25,7 +25,13 @@ std::string ToJson(const Launch& launch, const emulator::LaunchReport& report) {
     json << (pipe == 0 ? "\"" : ", \"") << emulator::kPipeNames[pipe]
          << "\": " << report.busy_us[pipe];
   }
-  json << "}}";
+  json << R"(}, "timeline": [)";
+  for (const emulator::Span& span : report.timeline) {
+    json << (&span == report.timeline.data() ? "[\"" : ", [\"")
+         << emulator::kPipeNames[static_cast<int>(span.pipe)] << "\", " << span.start_us << ", "
+         << span.duration_us << ']';
+  }
+  json << "]}";
   return json.str();
 }
 

@@ -50,7 +50,7 @@ class FoldSearch {
   FoldPlan<Map> Run() {
     // One core's work that fits in one tile needs no growing.
     if (cores_ == 1) ForEachLayout([&] { search_.Try(search_.limits()); });
-    if (search_.best_cycles() == kImpossible) ForEachLayout([&] { search_.Grow(Smallest()); });
+    if (search_.best_cycles() == kImpossible) ForEachLayout([&] { Grow(); });
     if (search_.best_cycles() == kImpossible) throw std::logic_error("no tiling fits this fold");
     layout_ = best_layout_;
     if (cores_ > 1) search_.Refine();
@@ -85,14 +85,21 @@ class FoldSearch {
     }
   }
 
-  // The axes inside a row's first are whole from the start, or the row would not be contiguous.
-  TileSizes Smallest() const {
+  void Grow() {
+    // The axes inside a row's first are whole from the start, or the row would not be contiguous.
     TileSizes sizes{};
     for (uint32_t i = 0; i < rank_; ++i) {
       const bool packed = !on_aicpu_ && !layout_.flipped && i > layout_.split;
       sizes[i] = packed ? search_.limits()[i] : 1;
     }
-    return sizes;
+    // A transpose pays only from a full square on, which doubling one side would never reach.
+    TileSizes square = sizes;
+    if (layout_.split > 0 && layout_.split < rank_) {
+      for (const uint32_t i : {layout_.split - 1, layout_.flipped ? rank_ - 1 : layout_.split}) {
+        square[i] = std::min<int64_t>(search_.limits()[i], kTransposeRows);
+      }
+    }
+    if (square == sizes || !search_.Grow(square) || !layout_.turns) search_.Grow(sizes);
   }
 
   double Price(const TileSizes& sizes) {

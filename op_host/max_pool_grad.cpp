@@ -115,7 +115,7 @@ class MaxPoolSearch {
     int64_t dst_strides[kMaxPoolAxes];
     for (uint32_t i = 0; i < kMaxPoolAxes; ++i) dst_strides[i] = trial_.axes[i].dst_stride;
     TileCycles tile = chip_.regbase ? PriceSimtChunk(walk, out) : PriceSelectChunk(walk);
-    const double passes = (trial_.buffers.sum_bytes > 0 ? 3 : 1) + (piles_up_ ? 3 * chunks : 0);
+    const double passes = (chip_.regbase ? 1 : 3) + (piles_up_ ? 3 * chunks : 0);
     const double vectors = chip_.regbase ? out.Elements() / costs.lanes : LaneLayout::Cells(out);
     tile.vector = chunks * tile.vector + passes * (costs.instruction + vectors * costs.load);
     const CopyCost store = PriceCopy(out, dst_strides, SizeOf(trial_.dtype), chip_, true);

@@ -57,13 +57,13 @@ inline CopyCost PriceCopy(const TileShape& shape, const int64_t* strides, uint32
           in_place};
 }
 
-// A tile with neighbours on both sides, wherever an axis has three.
+// An inner tile along the axes that have many; along the others, edges are the rule.
 template <typename Map>
 TileWalk<Map> MiddleTile(const TiledAxis<Map>* axes, uint32_t rank) {
   int64_t middle = 0;
   for (uint32_t i = 0; i < rank; ++i) {
     const int64_t tiles = CeilDiv<int64_t>(axes[i].map.dst_size, axes[i].tile);
-    middle = middle * tiles + (tiles - 1) / 2;
+    middle = middle * tiles + (tiles > 4 ? tiles / 2 : 0);
   }
   return TileWalk<Map>(axes, rank, middle);
 }
@@ -100,7 +100,8 @@ inline double TotalCycles(const TileCycles& tile, int64_t tiles, int64_t cores, 
   // The pipes overlap, except while the first chunk arrives and the last leaves.
   const double busiest = std::max({tile.vector, tile.memory, scalar});
   const double others = tile.vector + tile.memory + scalar - busiest;
-  return rounds * (busiest + 0.1 * others) + others / tile.chunks;
+  // Traffic counts even where it is hidden: it is bandwidth that other streams could use.
+  return rounds * (busiest + 0.1 * others + 0.5 * tile.memory) + others / tile.chunks;
 }
 
 // How many cores are worth starting for this much traffic.

@@ -43,9 +43,11 @@ class TileSearch {
     return cycles;
   }
 
-  // Keeps doubling whichever axis pays most.
-  void Grow(TileSizes sizes) {
-    for (double cycles = Try(sizes); cycles != kImpossible;) {
+  // Keeps doubling whichever axis pays most. Returns false if the start is impossible.
+  bool Grow(TileSizes sizes) {
+    double cycles = Try(sizes);
+    if (cycles == kImpossible) return false;
+    while (cycles != kImpossible) {
       const TileSizes from = sizes;
       const double before = std::exchange(cycles, kImpossible);
       for (uint32_t i = 0; i < rank_; ++i) {
@@ -57,8 +59,9 @@ class TileSearch {
         cycles = price;
         sizes = grown;
       }
-      if (cycles > 1.25 * before) return;
+      if (cycles > 1.25 * before) break;
     }
+    return true;
   }
 
   // Powers of two leave the last tile short and the cores uneven, so the neighbours are tried too.

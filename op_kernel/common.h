@@ -56,6 +56,11 @@ ASCOPS_SHARED constexpr uint32_t SizeOf(Dtype dtype) {
   }
 }
 
+template <typename T, typename U>
+constexpr bool kIsSame = false;
+template <typename T>
+constexpr bool kIsSame<T, T> = true;
+
 template <typename T>
 ASCOPS_SHARED constexpr T Min(T a, T b) {
   return b < a ? b : a;

@@ -47,6 +47,11 @@ struct MaxPoolBuffers {
   uint32_t offsets_bytes;
   uint32_t flags_bytes;
 
+  // SIMT keeps a zero in the slack behind a tile's sums.
+  ASCOPS_SHARED static uint32_t ZeroCell(uint32_t elements) {
+    return RoundUp(elements, kBlockFloats);
+  }
+
   ASCOPS_SHARED uint64_t TotalBytes() const {
     return uint64_t{queue_depth} * (out_bytes + grad_bytes + index_bytes) +
            uint64_t{1 + levels} * sum_bytes + grad_lanes_bytes + index_lanes_bytes + scratch_bytes +

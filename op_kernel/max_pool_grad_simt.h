@@ -11,32 +11,40 @@ namespace ascops {
 
 constexpr uint32_t kMostThreads = 512;
 
-// A 16-bit gradient is added in float32, and each new sum is rounded into the output at once. The
-// last one stands, and the many cells that get no gradient need no cast.
-__simt_callee__ inline void Deposit(__ubuf__ float* sum, __ubuf__ half* out, half grad) {
-  *out = __float2half_rn(*sum += __half2float(grad));
+__simt_callee__ inline void Accumulate(__ubuf__ float* sum, float before, __ubuf__ half* out,
+                                       half grad) {
+  *out = __float2half_rn(*sum = before + __half2float(grad));
 }
-__simt_callee__ inline void Deposit(__ubuf__ float* sum, __ubuf__ bfloat16_t* out,
-                                    bfloat16_t grad) {
-  *out = __float2bfloat16_rn(*sum += __bfloat162float(grad));
-}
-__simt_callee__ inline void Deposit(__ubuf__ float* sum, __ubuf__ float* /*out*/, float grad) {
-  *sum += grad;
+__simt_callee__ inline void Accumulate(__ubuf__ float* sum, float before, __ubuf__ bfloat16_t* out,
+                                       bfloat16_t grad) {
+  *out = __float2bfloat16_rn(*sum = before + __bfloat162float(grad));
 }
 
-// Where no two windows meet, a gradient's bits are just moved.
-template <typename Bits>
-__simt_callee__ inline void Deposit(__ubuf__ float* /*sum*/, __ubuf__ Bits* out, Bits grad) {
-  *out = grad;
+// Grad is an unsigned integer where no two windows meet, and then the bits are just moved.
+template <typename Grad>
+__simt_callee__ inline void Deposit(__ubuf__ float* sums, __ubuf__ Grad* out, uint64_t place,
+                                    int64_t zero, Grad grad) {
+  if constexpr (kIsSame<Grad, uint16_t> || kIsSame<Grad, uint32_t>) {
+    out[place] = grad;
+  } else if constexpr (kIsSame<Grad, float>) {
+    sums[place] += grad;
+  } else {
+    // Each new float32 sum is rounded into the output at once, and the last one stands. A sum of
+    // 16-bit values rounds to 0 only if it is 0, so the output also tells which sums have begun.
+    // The many cells that get no gradient then need neither a zeroed sum nor a cast.
+    const bool begun = ((__ubuf__ uint16_t*)out)[place] != 0;
+    Accumulate(sums + place, sums[begun ? static_cast<int64_t>(place) : zero], out + place, grad);
+  }
 }
 
 // Three loops over windows, then the tile's box within a plane. An index outside it is passed over.
 template <typename Grad, typename Index, bool kLinear>
 __simt_vf__ __launch_bounds__(kMostThreads) inline void ScatterWindows(
-    __ubuf__ float* sums, __ubuf__ Grad* out, __gm__ Grad* grads, __gm__ Index* indices,  //
-    uint32_t z_count, uint32_t z_tile, int64_t z_grad, int64_t z_index,                   //
-    uint32_t y_count, uint32_t y_tile, int64_t y_grad, int64_t y_index,                   //
-    uint32_t x_count, uint32_t x_tile, int64_t x_grad, int64_t x_index,                   //
+    __ubuf__ float* sums, int64_t zero, __ubuf__ Grad* out, __gm__ Grad* grads,
+    __gm__ Index* indices,                                               //
+    uint32_t z_count, uint32_t z_tile, int64_t z_grad, int64_t z_index,  //
+    uint32_t y_count, uint32_t y_tile, int64_t y_grad, int64_t y_index,  //
+    uint32_t x_count, uint32_t x_tile, int64_t x_grad, int64_t x_index,  //
     int64_t first_index, uint64_t index_span, uint64_t slice, uint64_t row, uint32_t rows,
     uint32_t columns, uint32_t slice_step, uint32_t row_step, uint32_t column_step) {
   const uint32_t x_first = threadIdx.x;
@@ -58,8 +66,7 @@ __simt_vf__ __launch_bounds__(kMostThreads) inline void ScatterWindows(
           if (h >= rows || w >= columns) continue;
           place = cell / slice * slice_step + h * row_step + w * column_step;
         }
-        place += planes + x * x_tile;
-        Deposit(sums + place, out + place, row_grads[x * x_grad]);
+        Deposit(sums, out, place + planes + x * x_tile, zero, row_grads[x * x_grad]);
       }
     }
   }
@@ -169,6 +176,7 @@ class MaxPoolScatter {
     const uint64_t span =
         (shape.extents[d] - 1) * slice + (shape.extents[h] - 1) * row + shape.extents[w];
     const bool linear = tiling_.IsLinear(shape);
+    const int64_t zero = MaxPoolBuffers::ZeroCell(shape.Elements());
     for (uint32_t outer = 0; outer < batch.loops[3].count * batch.loops[4].count; ++outer) {
       const uint32_t i = outer % batch.loops[3].count;
       const uint32_t j = outer / batch.loops[3].count;
@@ -179,10 +187,10 @@ class MaxPoolScatter {
                               j * batch.loops[4].index;
 #define ASCOPS_SCATTER(kLinear)                                                                    \
   asc_vf_call<ScatterWindows<Grad, Index, kLinear>>(                                               \
-      threads, AddressOf<float>(sums) + planes, AddressOf<Grad>(out) + planes, grads, indices,     \
-      z.count, z.tile, z.grad, z.index, y.count, y.tile, y.grad, y.index, x.count, x.tile, x.grad, \
-      x.index, tiling_.FirstIndex(walk), span, slice, row, shape.extents[h], shape.extents[w],     \
-      shape.Stride(d), shape.Stride(h), shape.Stride(w))
+      threads, AddressOf<float>(sums) + planes, zero - planes, AddressOf<Grad>(out) + planes,      \
+      grads, indices, z.count, z.tile, z.grad, z.index, y.count, y.tile, y.grad, y.index, x.count, \
+      x.tile, x.grad, x.index, tiling_.FirstIndex(walk), span, slice, row, shape.extents[h],       \
+      shape.extents[w], shape.Stride(d), shape.Stride(h), shape.Stride(w))
       if (linear) {
         ASCOPS_SCATTER(true);
       } else {

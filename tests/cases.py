@@ -194,7 +194,9 @@ def max_pool_case(row):
         pooled, indices = F.max_pool3d_with_indices(x.float(), *window)
     forward = row.get("values", {}).get("grad_output") == ["forward_output"]
     grad = pooled.to(x.dtype) if forward else draw(row, "grad_output")
-    indices = arranged(indices.contiguous().to(getattr(torch, attrs["index_dtype"])), row)
+    indices = indices.contiguous().to(getattr(torch, attrs["index_dtype"]))
+    if axes == 2:  # PyTorch's 3-D gradient misreads strided indices, and can crash on them.
+        indices = arranged(indices, row)
 
     def ordered(function):
         return (lambda grad, x, chosen: function(grad, x, *window, chosen)) if window else function

@@ -58,7 +58,8 @@ class NumpyKind:
     def allocator(self, spec: Spec, place: None) -> Callable[[], Array]:
         dtype = np.dtype(spec.dtype)
         strides = tuple(step * dtype.itemsize for step in spec.strides)
-        return partial(np.ndarray, spec.shape, dtype, None, 0, strides)
+        new: Callable[..., Array] = np.ndarray
+        return partial(new, spec.shape, dtype, None, 0, strides)
 
     def address(self, array: Array, span_bytes: int) -> int:
         address: int = array.ctypes.data

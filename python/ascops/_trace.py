@@ -1,10 +1,13 @@
 """`emulate`: strict mode, and its record of launches."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from ascops._library import cpu_library
 
@@ -18,7 +21,9 @@ class Launch:
     bytes_read: int
     bytes_written: int
     estimated_us: float
+    # Both for the core that finishes last. The timeline holds (pipe, start, duration).
     busy_us: dict[str, float]
+    timeline: Sequence[tuple[str, float, float]] = field(repr=False)
 
     @property
     def busiest_pipe(self) -> str:
@@ -41,6 +46,22 @@ class Trace:
             for launch in self.launches
         ]
         return "\n".join(lines)
+
+    def export_timeline(self, path: str | PathLike[str]) -> None:
+        """Writes the estimated schedule in the Chrome trace format, which Perfetto opens."""
+        rows = ["launch", *dict.fromkeys(pipe for one in self.launches for pipe in one.busy_us)]
+        events: list[dict[str, Any]] = [
+            {"ph": "M", "name": "thread_name", "tid": tid, "args": {"name": row}}
+            for tid, row in enumerate(rows, 1)
+        ]
+        events += [{"ph": "M", "name": "process_name", "args": {"name": f"{self.soc}, estimated"}}]
+        now = 0.0
+        for launch in self.launches:
+            for row, start, length in [("launch", 0.0, launch.estimated_us), *launch.timeline]:
+                timing = {"ts": now + start, "dur": length, "tid": rows.index(row) + 1}
+                events.append({"ph": "X", "name": launch.kernel, **timing})
+            now += launch.estimated_us
+        Path(path).write_text(json.dumps({"traceEvents": [e | {"pid": 1} for e in events]}))
 
 
 class Scope(NamedTuple):

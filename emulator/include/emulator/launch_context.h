@@ -34,11 +34,19 @@ struct Region {
   bool output = false;
 };
 
+// A stretch of time in which a pipe is busy.
+struct Span {
+  Pipe pipe;
+  double start_us;
+  double duration_us;
+};
+
 struct LaunchReport {
   uint64_t bytes_read = 0;
   uint64_t bytes_written = 0;
   double estimated_us = 0;
-  std::array<double, kPipeCount> busy_us{};  // On the core that finishes last.
+  std::array<double, kPipeCount> busy_us{};  // On the core that finishes last, like the next.
+  std::vector<Span> timeline;
 };
 
 struct LaunchContext {

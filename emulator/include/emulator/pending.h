@@ -74,7 +74,7 @@ class Pending {
  private:
   struct Recorded {
     void (*run)(const void* arguments, const Pending& pending, std::ptrdiff_t shift);
-    alignas(8) uint8_t arguments[216];
+    alignas(8) uint8_t arguments[232];
   };
 
   template <typename T>

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <utility>
+#include <vector>
 
 #include "emulator/launch_context.h"
 
@@ -23,12 +25,7 @@ struct Event {
 class Pipes {
  public:
   // The scalar unit issues every instruction, so its work delays them all.
-  void RunScalar(double cycles) {
-    State& scalar = At(Pipe::kScalar);
-    scalar.free_at += cycles;
-    scalar.done_at = scalar.free_at;
-    scalar.busy += cycles;
-  }
+  void RunScalar(double cycles) { Occupy(Pipe::kScalar, cycles); }
 
   // Starts an instruction and returns its number.
   uint32_t Issue(Pipe pipe) {
@@ -42,6 +39,11 @@ class Pipes {
   // The current instruction holds its pipe for `cycles`; its result comes `latency` later.
   void Occupy(Pipe pipe, double cycles, double latency = 0) {
     State& state = At(pipe);
+    if (!state.stretches.empty() && state.stretches.back().second == state.free_at) {
+      state.stretches.back().second += cycles;
+    } else if (state.stretches.size() < kMostStretches) {
+      state.stretches.emplace_back(state.free_at, state.free_at + cycles);
+    }
     state.free_at += cycles;
     state.busy += cycles;
     state.done_at = std::max(state.done_at, state.free_at + latency);
@@ -65,6 +67,16 @@ class Pipes {
   const Clock& Known(Pipe pipe) { return At(pipe).known; }
   double BusyCycles(Pipe pipe) { return At(pipe).busy; }
 
+  std::vector<Span> Timeline(double start_us, double mhz) const {
+    std::vector<Span> spans;
+    for (int pipe = 0; pipe < kPipeCount; ++pipe) {
+      for (const auto& [begin, end] : states_[pipe].stretches) {
+        spans.push_back({static_cast<Pipe>(pipe), start_us + begin / mhz, (end - begin) / mhz});
+      }
+    }
+    return spans;
+  }
+
   double FinishCycle() const {
     double finish = 0;
     for (const State& state : states_) finish = std::max(finish, state.done_at);
@@ -72,12 +84,15 @@ class Pipes {
   }
 
  private:
+  static constexpr size_t kMostStretches = 1000;  // For each pipe; a timeline shows only the start.
+
   struct State {
     Clock known{};
     uint32_t issued = 0;
     double free_at = 0;
     double done_at = 0;
     double busy = 0;
+    std::vector<std::pair<double, double>> stretches;
   };
 
   State& At(Pipe pipe) { return states_[static_cast<int>(pipe)]; }

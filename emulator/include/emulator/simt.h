@@ -13,7 +13,7 @@
 #if ASCOPS_REGBASE
 struct dim3 {
   constexpr dim3(uint32_t x_size = 1, uint32_t y_size = 1,
-                 uint32_t z_size = 1)  // NOLINT(google-explicit-constructor)
+                 uint32_t z_size = 1) noexcept  // NOLINT(google-explicit-constructor)
       : x(x_size), y(y_size), z(z_size) {}
   uint32_t x, y, z;
 };

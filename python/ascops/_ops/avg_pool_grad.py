@@ -87,7 +87,7 @@ def _clamp_graph(
     grad: Spec, shape: Ints, ksize: Ints, strides: Ints, pads: Ints, data_format: str
 ) -> Ints:
     plane = slice(-3, -1) if data_format == "NHWC" else slice(-2, None)
-    kernel, given = (values[plane] if len(values) == 4 else values for values in (ksize, strides))
+    kernel, given = ([*each][plane] if len(each) == 4 else each for each in (ksize, strides))
     totals = [sum(pads[:2]), sum(pads[2:])]
     clamped = clamp_strides(given, shape[plane], grad.shape[plane], totals, kernel)
     if len(strides) != 4:
