@@ -1,0 +1,99 @@
+"""What is installed and found, and what to fix."""
+
+import os
+import platform
+import re
+from collections.abc import Iterator
+from importlib import metadata
+from pathlib import Path
+from typing import NamedTuple
+
+from ascops._acl import AclDevice
+from ascops._errors import AclnnError
+from ascops._library import FOLDER, cpu_library, npu_library
+
+_REINSTALL = "run `pip install --force-reinstall --no-deps --no-cache-dir .` in the source folder"
+_SET_ENV = "source CANN's set_env.sh"
+_VERSION_FILES = ("compiler/version.info", "share/info/asc-devkit/version.info")
+
+
+class Finding(NamedTuple):
+    topic: str
+    found: str
+    fix: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.topic:<11}{self.found}" + (f"\n  to fix:  {self.fix}" if self.fix else "")
+
+
+def _version(package: str) -> str | None:
+    """Read without importing, since a broken torch_npu can take the process down."""
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return None
+
+
+def _release(version: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", version)[:2]))
+
+
+def _has_driver() -> bool:
+    return any(Path("/dev").glob("davinci[0-9]*"))
+
+
+def _packages() -> Iterator[Finding]:
+    yield Finding("system", f"{platform.platform()}, Python {platform.python_version()}")
+    for package in ("ascops", "numpy", "ml_dtypes"):
+        yield Finding(package, _version(package) or "not installed by pip")
+    torch, torch_npu = _version("torch"), _version("torch_npu")
+    yield Finding("torch", torch or "not installed (optional)")
+    matches = torch_npu is None or _release(torch_npu) == _release(torch or "")
+    fix = None if matches else "install torch and torch_npu of the same release"
+    yield Finding("torch_npu", torch_npu or "not installed (optional)", fix)
+
+
+def _cpu() -> Iterator[Finding]:
+    names = sorted(path.stem.removeprefix("lib") for path in FOLDER.glob("*.so"))
+    yield Finding("libraries", f"{', '.join(names) or 'none'} in {FOLDER}")
+    try:
+        vectors = cpu_library().chip().kernels
+    except OSError as error:
+        yield Finding("CPU", f"the library does not load: {error}", _REINSTALL)
+        return
+    threads = os.environ.get("OMP_NUM_THREADS", "unset")
+    found = f"{platform.machine()}, {vectors} kernels, {os.cpu_count()} cores"
+    fix = None if f"ascops_fast_{vectors}" in names else _REINSTALL
+    yield Finding("CPU", f"{found}, OMP_NUM_THREADS {threads}", fix)
+
+
+def _cann(home: str | None) -> Finding:
+    if not home:
+        return Finding("CANN", "ASCEND_HOME_PATH is not set", _SET_ENV if _has_driver() else None)
+    for path in (Path(home, name) for name in _VERSION_FILES):
+        if path.is_file() and (line := re.search(r"^Version=(\S+)", path.read_text(), re.M)):
+            fix = (
+                "install CANN 9.0 or later (9.1 for the 950)" if _release(line[1]) < (9,) else None
+            )
+            return Finding("CANN", f"{line[1]} in {home}", fix)
+    return Finding("CANN", f"no version file in {home}", f"{_SET_ENV} of a whole toolkit")
+
+
+def _npu(has_cann: bool, index: int) -> Finding:
+    if not (FOLDER / "libascops_npu.so").exists():
+        fix = f"{_SET_ENV}, then {_REINSTALL}" if has_cann or _has_driver() else None
+        return Finding("NPU", "ascops was built for the CPU only", fix)
+    try:
+        chip = AclDevice(npu_library(), index).library().chip()
+    except AclnnError as error:
+        return Finding("NPU", str(error), f"{_SET_ENV}, and check the device with `npu-smi info`")
+    found = f"{chip.name}, {chip.vector_cores} vector cores"
+    if (FOLDER / f"libascops_npu_{chip.kernels}.so").exists():
+        return Finding("NPU", found)
+    fix = f"with a CANN toolkit that supports this chip, {_REINSTALL}"
+    return Finding("NPU", f"{found}; there are no {chip.kernels} kernels", fix)
+
+
+def examine(npu_index: int = 0) -> list[Finding]:
+    home = os.environ.get("ASCEND_HOME_PATH")
+    return [*_packages(), *_cpu(), _cann(home), _npu(bool(home), npu_index)]
