@@ -1,7 +1,12 @@
 # The device build: libascops_npu.so, and a kernel library for each architecture the toolkit has.
 set(cann $ENV{ASCEND_HOME_PATH})
 list(APPEND CMAKE_PREFIX_PATH ${cann}/compiler/tikcpp/ascendc_kernel_cmake)
+# CANN's package empties these, which would change how the CPU libraries are compiled.
+set(debug_flags ${CMAKE_CXX_FLAGS_DEBUG})
+set(release_flags ${CMAKE_CXX_FLAGS_RELEASE})
 find_package(ASC QUIET)
+set(CMAKE_CXX_FLAGS_DEBUG ${debug_flags})
+set(CMAKE_CXX_FLAGS_RELEASE ${release_flags})
 if(NOT ASC_FOUND)
   message(WARNING "${cann} has no AscendC compiler (CANN 9.0 or later): building for the CPU only")
   return()
@@ -11,10 +16,15 @@ set(CMAKE_ASC_STANDARD 17)
 enable_language(ASC AICPU)
 
 # CANN 9.0 compiles for A2 and A3. The 950 needs 9.1.
-file(STRINGS ${cann}/compiler/version.info version REGEX "^Version=")
+set(version "")
+foreach(path ${cann}/compiler/version.info ${cann}/share/info/asc-devkit/version.info)
+  if(EXISTS ${path} AND NOT version)
+    file(STRINGS ${path} version REGEX "^Version=")
+  endif()
+endforeach()
 string(REGEX MATCH "[0-9]+\\.[0-9]+" version "${version}")
 set(known dav-2201)
-if(version VERSION_GREATER_EQUAL 9.1)
+if("${version}" VERSION_GREATER_EQUAL 9.1)
   list(APPEND known dav-3510)
 endif()
 set(ASCOPS_NPU_ARCHS "${known}" CACHE STRING "Device architectures: dav-2201, dav-3510")
@@ -38,6 +48,6 @@ foreach(architecture IN LISTS ASCOPS_NPU_ARCHS)
     $<$<COMPILE_LANGUAGE:ASC>:ASCOPS_SHARED=__aicore__>)
   target_compile_options(${target} PRIVATE
     $<$<COMPILE_LANGUAGE:ASC>:--npu-arch=${architecture}>
-    $<$<COMPILE_LANGUAGE:AICPU>:-std=c++17>)
+    $<$<COMPILE_LANGUAGE:AICPU>:-fPIC>)  # CANN's module does not tell CMake this flag.
   install(TARGETS ${target} DESTINATION ascops/lib)
 endforeach()
