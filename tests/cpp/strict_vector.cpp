@@ -1,0 +1,141 @@
+// Rules of the memory-based vector instructions.
+#include "tests/cpp/rule.h"
+
+using namespace AscendC;
+using namespace testing;
+
+namespace {
+
+template <typename T>
+LocalTensor<T> As(const LocalTensor<float>& tensor) {
+  return tensor.ReinterpretCast<T>();
+}
+
+struct BlockLists {
+  BlockLists(const LocalTensor<float>& dst, const LocalTensor<float>& src) {
+    for (int i = 0; i < NCHW_CONV_ADDR_LIST_SIZE; ++i) {
+      to[i] = reinterpret_cast<uint64_t>(dst[8 * i].GetPhyAddr());
+      from[i] = reinterpret_cast<uint64_t>(src[8 * i].GetPhyAddr());
+    }
+  }
+  uint64_t to[NCHW_CONV_ADDR_LIST_SIZE];
+  uint64_t from[NCHW_CONV_ADDR_LIST_SIZE];
+};
+
+}  // namespace
+
+RULE(UnalignedOperand, "alignment", "16 bytes past a boundary of 32") {
+  Tiles t;
+  REFUSED(Add(t.fresh, t.a, t.b[wrong ? 4 : 8], 8));
+}
+
+RULE(OperandsOverlapInPart, "overlap", "overlap in part") {
+  Tiles t;
+  REFUSED(Muls(t.a[wrong ? 8 : 0], t.a, 2.0F, 64));
+}
+
+RULE(RepeatReadsAnEarlierOnesOutput, "overlap", "its own output") {
+  Tiles t;
+  REFUSED(Muls(t.a[wrong ? 64 : 128], t.a, 2.0F, 128));
+}
+
+RULE(AccumulationThroughTheFirstSource, "overlap", "its own output") {
+  Tiles t;
+  const BinaryRepeatParams params{1, 1, 1, 0, wrong ? 0 : 8, wrong ? 8 : 0};
+  REFUSED(Add(t.a, wrong ? t.a : t.b, wrong ? t.b : t.a, 64, 2, params));
+}
+
+RULE(TransposeInPlace, "overlap", "its own output") {
+  Tiles t;
+  BlockLists lists(wrong ? t.a : t.b, t.a);
+  REFUSED(TransDataTo5HD<float>(lists.to, lists.from, {false, false, 1, 0, 0}));
+}
+
+RULE(Bfloat16Add, "dtype", "Add") {
+  Tiles t;
+  const auto narrow = As<bfloat16_t>(t.a);
+  REFUSED(wrong ? Add(narrow, narrow, narrow, 8) : Add(t.a, t.a, t.a, 8));
+}
+
+RULE(HalfDiv, "dtype", "Div") {
+  Tiles t;
+  const auto narrow = As<half>(t.a);
+  REFUSED(wrong ? Div(narrow, narrow, narrow, 8) : Div(t.a, t.a, t.a, 8));
+}
+
+template <typename T>
+static void SumOfOneRepeat(const Tiles& t) {
+  REFUSED(WholeReduceSum(As<T>(t.b), As<T>(t.a), 64, 1, 1, 1, 8));
+}
+RULE(HalfSum, "dtype", "WholeReduceSum") {
+  (wrong ? SumOfOneRepeat<half> : SumOfOneRepeat<float>)(Tiles());
+}
+
+template <typename To, typename From>
+static void Convert(RoundMode mode) {
+  Tiles t;
+  REFUSED(Cast(As<To>(t.fresh), As<From>(t.a), mode, 8));
+}
+RULE(CastBetweenNarrowTypes, "dtype", "Cast") {
+  (wrong ? Convert<bfloat16_t, half> : Convert<bfloat16_t, float>)(RoundMode::CAST_RINT);
+}
+RULE(WideningCastThatRounds, "rounding", "widening") {
+  Convert<float, half>(wrong ? RoundMode::CAST_RINT : RoundMode::CAST_NONE);
+}
+RULE(Bfloat16CastThatDoesNotRound, "rounding", "explicit rounding mode") {
+  Convert<bfloat16_t, float>(wrong ? RoundMode::CAST_NONE : RoundMode::CAST_RINT);
+}
+RULE(IntegerCastThatRounds, "rounding", "int64 to int32") {
+  Convert<int32_t, int64_t>(wrong ? RoundMode::CAST_RINT : RoundMode::CAST_NONE);
+}
+
+// The correct twin takes the last value that the field holds, and the wrong kernel the next.
+#define FIELD(name, field, last, next, ...)      \
+  RULE(name, "field-width", "] " field " is ") { \
+    Tiles t;                                     \
+    [[maybe_unused]] BlockLists lists(t.b, t.a); \
+    const int32_t n = wrong ? (next) : (last);   \
+    REFUSED(__VA_ARGS__);                        \
+  }
+
+// A2 does nothing for a count of 0. The 950 does not promise that.
+constexpr int kLeast = emulator::kRegBase ? 1 : 0;
+
+FIELD(CountTooSmall, "count", kLeast, kLeast - 1, Muls(t.b, t.a, 2.0F, n))
+FIELD(TooFewRepeats, "the repeat count", kLeast, kLeast - 1, Duplicate(t.b, 2.0F, 8, n, 1, 8))
+FIELD(TooManyRepeats, "the repeat count", 255, 256, Duplicate(t.b, 2.0F, 8, n, 1, 0))
+FIELD(EmptyMask, "the mask", 1, 0, Duplicate(t.b, 2.0F, n, 1, 1, 8))
+FIELD(MaskTooWide, "the mask", 64, 65, Duplicate(t.b, 2.0F, n, 1, 1, 8))
+
+FIELD(UnaryZeroBlockStride, "dstBlkStride", 1, 0, Muls(t.b, t.a, 2.0F, 8, 1, {n, 1, 8, 8}))
+FIELD(UnaryDstBlock, "dstBlkStride", 65535, 65536, Muls(t.b, t.a, 2.0F, 8, 1, {n, 1, 8, 8}))
+FIELD(UnarySrcBlock, "srcBlkStride", 65535, 65536, Muls(t.b, t.a, 2.0F, 8, 1, {1, n, 8, 8}))
+FIELD(UnaryDstRepeat, "dstRepStride", 255, 256, Axpy(t.b, t.a, 2.0F, 8, 1, {1, 1, n, 8}))
+FIELD(UnarySrcRepeat, "srcRepStride", 255, 256, Axpy(t.b, t.a, 2.0F, 8, 1, {1, 1, 8, n}))
+
+FIELD(BinaryZeroBlockStride, "dstBlkStride", 1, 0, Add(t.b, t.a, t.a, 8, 1, {n, 1, 1, 8, 8, 8}))
+FIELD(BinaryDstBlock, "dstBlkStride", 255, 256, Add(t.b, t.a, t.a, 8, 1, {n, 1, 1, 8, 8, 8}))
+FIELD(BinarySrc0Block, "src0BlkStride", 255, 256, Add(t.b, t.a, t.a, 8, 1, {1, n, 1, 8, 8, 8}))
+FIELD(BinarySrc1Block, "src1BlkStride", 255, 256, Add(t.b, t.a, t.a, 8, 1, {1, 1, n, 8, 8, 8}))
+FIELD(BinaryDstRepeat, "dstRepStride", 255, 256, Add(t.b, t.a, t.a, 8, 1, {1, 1, 1, n, 8, 8}))
+FIELD(BinarySrc0Repeat, "src0RepStride", 255, 256, Add(t.b, t.a, t.a, 8, 1, {1, 1, 1, 8, n, 8}))
+FIELD(BinarySrc1Repeat, "src1RepStride", 255, 256, Add(t.b, t.a, t.a, 8, 1, {1, 1, 1, 8, 8, n}))
+
+FIELD(SumDstRepeat, "dstRepStride", 65535, 65536, WholeReduceSum(t.b, t.a, 8, 1, n, 1, 8))
+FIELD(SumSrcBlock, "srcBlkStride", 65535, 65536, WholeReduceSum(t.b, t.a, 8, 1, 1, n, 8))
+FIELD(SumSrcRepeat, "srcRepStride", 65535, 65536, WholeReduceSum(t.b, t.a, 8, 1, 1, 1, n))
+
+static void Transpose(BlockLists& lists, int repeats, int dst_stride, int src_stride) {
+  const TransDataTo5HDParams params{false, false, repeats, dst_stride, src_stride};
+  REFUSED(TransDataTo5HD<float>(lists.to, lists.from, params));
+}
+FIELD(TransposeRepeats, "repeatTimes", 255, 256, Transpose(lists, n, 0, 0))
+FIELD(TransposeDstRepeat, "dstRepStride", 65535, 65536, Transpose(lists, 0, n, 0))
+FIELD(TransposeSrcRepeat, "srcRepStride", 65535, 65536, Transpose(lists, 0, 0, n))
+
+RULE(CompareOfPartOfARepeat, "field-width", "Compare's mask is 63") {
+  Tiles t;
+  const auto ints = As<int32_t>(t.a);
+  const BinaryRepeatParams params{1, 1, 1, 8, 8, 8};
+  REFUSED(Compare(As<uint8_t>(t.b), ints, ints, CMPMODE::EQ, wrong ? 63 : 64, 1, params));
+}

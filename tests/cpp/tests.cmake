@@ -1,0 +1,28 @@
+set(here ${CMAKE_CURRENT_LIST_DIR})
+
+# Each file is built once for each chip family.
+set(strict_tests
+  ${here}/strict_copy.cpp
+  ${here}/strict_queue.cpp
+  ${here}/strict_sync.cpp
+  ${here}/strict_vector.cpp
+)
+set_source_files_properties(${here}/strict_simt.cpp PROPERTIES COMPILE_OPTIONS "${watch_accesses}")
+
+add_library(test_runner OBJECT ${here}/runner.cpp)
+target_compile_options(test_runner PRIVATE -O0)
+
+function(add_strict_tests name regbase)
+  add_executable(test_strict_${name} ${strict_tests} ${ARGN} ${here}/rule.cpp op_host/chip.cpp)
+  emulate(test_strict_${name} 1 ${regbase} -O1)
+  target_link_libraries(test_strict_${name} PRIVATE checker_${name} test_runner)
+  add_test(NAME strict_${name} COMMAND test_strict_${name})
+endfunction()
+
+add_strict_tests(dav2201 0)
+add_strict_tests(dav3510 1 ${here}/strict_register.cpp ${here}/strict_simt.cpp)
+
+add_executable(test_c_api ${here}/c_api.cpp)
+target_compile_options(test_c_api PRIVATE -O0)
+target_link_libraries(test_c_api PRIVATE ascops test_runner)
+add_test(NAME c_api COMMAND test_c_api)
