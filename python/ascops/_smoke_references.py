@@ -58,12 +58,13 @@ def convolution_grads(
     dx, dw = np.zeros(padded.shape), np.zeros(weight.shape)
     rows = grad.reshape(batch, groups, len(weight) // groups, -1)
     for tap in np.ndindex(weight.shape[2:]):
-        seen = (..., *(slice(t, t + n * stride, stride) for t, n in zip(tap, counts, strict=True)))
+        steps = (slice(t, t + n * stride, stride) for t, n in zip(tap, counts, strict=True))
+        seen = (slice(None), slice(None), *steps)
         filters = weight[(..., *tap)].reshape(groups, -1, weight.shape[1])
         dx[seen] += (np.ascontiguousarray(filters.mT) @ rows).reshape(batch, -1, *counts)
         columns = padded[seen].reshape(batch, groups, weight.shape[1], -1)
         dw[(..., *tap)] = (rows @ columns.mT).sum(0).reshape(weight.shape[:2])
-    inside = (..., *(slice(padding, padding + size) for size in x.shape[2:]))
+    inside = (slice(None), slice(None), *(slice(padding, padding + size) for size in x.shape[2:]))
     return dx[inside], dw, grad.sum((0, *range(2, grad.ndim)))
 
 
@@ -87,7 +88,7 @@ def _error_share(got: Array, expected: Array, mass: Array) -> float:
     if got.dtype.kind == "c":
         parts = (np.real, np.imag)
         return max(_error_share(part(got), part(expected), part(mass)) for part in parts)
-    info = ml_dtypes.finfo(got.dtype)
+    info = ml_dtypes.finfo(got.dtype)  # type: ignore[no-untyped-call]
     tiny = float(info.smallest_subnormal if got.dtype == np.float16 else info.tiny)
     summing = 2.0**-45 if got.dtype == np.float64 else 2.0**-16
     bound = float(info.eps) * abs(expected) + summing * mass + tiny
