@@ -27,7 +27,8 @@ def test_each_header_is_c_and_stands_alone():
     headers = sorted(include.rglob("*.h"))
     assert include / "aclnnop/aclnn_mean.h" in headers
     flags = ["-std=c11", "-Wall", "-Werror", "-fsyntax-only", f"-I{include}", f"-I{include}/cpu"]
-    run(os.environ.get("CC", "cc"), *flags, *headers)
+    for header in headers:
+        run(os.environ.get("CC", "cc"), *flags, "-include", header, "-xc", os.devnull)
 
 
 def test_the_package_is_marked_as_typed():

@@ -28,8 +28,7 @@ def test_matches_tensorflow(soc, dtype, padding):
     generator = np.random.default_rng(0)
     for _ in range(CASES):
         shape = generator.integers(1, [4, 24, 24, 20]).tolist()
-        most = np.array(shape[1:3]) + (1 if padding == "VALID" else 4)
-        ksize = [1, *generator.integers(1, most).tolist(), 1]
+        ksize = [1, *generator.integers(1, shape[1:3], endpoint=True).tolist(), 1]
         strides = [1, *generator.integers(1, 6, 2).tolist(), 1]
         pooled = tf.nn.avg_pool2d(tf.zeros(shape), ksize, strides, padding).shape
         grad = generator.standard_normal(tuple(pooled)).astype(dtype)
@@ -42,3 +41,16 @@ def test_matches_tensorflow(soc, dtype, padding):
         for got in (nhwc, nchw.transpose(0, 2, 3, 1)):
             share = error_share([got], reference(shape, ksize, strides, padding), [grad])
             assert share <= 1, (shape, ksize, strides)
+
+
+@pytest.mark.parametrize("stride", [1, 2, 3])
+def test_a_window_wider_than_the_input_follows_the_forward_pass(stride):
+    """Here TensorFlow 2.22's AvgPoolGrad is not the gradient of its own AvgPool."""
+    for size in range(1, 9):
+        for kernel in range(size + 1, 12):
+            ksize, strides = [1, kernel, 1, 1], [1, stride, 1, 1]
+            impulses = np.eye(size, dtype=np.float32).reshape(size, size, 1, 1)
+            jacobian = tf.nn.avg_pool2d(impulses, ksize, strides, "SAME").numpy().reshape(size, -1)
+            grad = np.arange(1, jacobian.shape[1] + 1, dtype=np.float32).reshape(1, -1, 1, 1)
+            got = ascops.avg_pool_grad([1, size, 1, 1], grad, ksize, strides, "SAME")
+            np.testing.assert_allclose(got.ravel(), jacobian @ grad.ravel(), rtol=1e-6)
