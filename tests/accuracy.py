@@ -24,7 +24,7 @@ def running_in(mode):
 
 
 def as_tensor(array):
-    if not isinstance(array, np.ndarray):
+    if not isinstance(array, np.ndarray | np.generic):
         return array
     dense = NumpyKind().plain(array).copy()
     flat = torch.empty(dense.shape, dtype=getattr(torch, dense.dtype.name))
@@ -56,7 +56,7 @@ def call_on_npu(planner, inputs, attributes, outs):
     for i, result in enumerate(found if isinstance(found, tuple) else (found,)):
         out = outs[i] if outs else None
         result = None if result is None else result.cpu()
-        if result is not None and isinstance(inputs[0], np.ndarray):
+        if result is not None and not torch.is_tensor(inputs[0]):
             raw = result.contiguous().reshape(-1).view(torch.uint8).numpy()
             result = raw.view(str(result.dtype).removeprefix("torch.")).reshape(result.shape)
             if out is not None:

@@ -14,8 +14,10 @@ settings.register_profile("long", max_examples=5000, **_COMMON)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
 STAND_IN = os.environ.get("ASCOPS_STAND_IN") == "1"
-# Checking indices on a device would take a host sync.
-HOST_ONLY = {"test_a_cell_that_dilation_skips_is_refused"}
+HOST_ONLY = {
+    "test_a_cell_that_dilation_skips_is_refused": "checking indices would take a host sync",
+    "test_a_bad_out_is_refused_and_untouched": "it is about the flags and memory of NumPy arrays",
+}
 
 
 @pytest.fixture(params=[*MODES, pytest.param(NPU, marks=pytest.mark.npu)], scope="session")
@@ -53,4 +55,4 @@ def pytest_collection_modifyitems(config, items):
         if why_no_npu():
             item.add_marker(pytest.mark.skip(reason=why_no_npu()))
         elif item.originalname in HOST_ONLY:
-            item.add_marker(pytest.mark.skip(reason="only host data is checked for this"))
+            item.add_marker(pytest.mark.skip(reason=f"host only: {HOST_ONLY[item.originalname]}"))

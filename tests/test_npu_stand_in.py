@@ -240,8 +240,8 @@ def install():
 
 
 def test_the_npu_tests_pass_on_the_stand_in():
-    # The tables of shared cases are long, and take the same way as the rest.
-    selection = ["-m", "npu and not slow", "-k", "not test_table_row"]
+    # These are long, and take the same way as the rest.
+    selection = ["-m", "npu and not slow", "-k", "not (table_row or every_small or sizes_past)"]
     done = subprocess.run(
         [sys.executable, "-m", "pytest", "-q", "-x", "-p", "no:cacheprovider", *selection],
         cwd=Path(__file__).parents[1],
