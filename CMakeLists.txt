@@ -61,6 +61,11 @@ write_unit(kernels ${kernel_sources})
 write_unit(simd_kernels ${simd_sources})
 write_unit(simt_kernels ${simt_sources})
 
+# What Clang does at -O2 anyway. All of -O3 would double the build time.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  set(vectorise -ftree-vectorize -fvect-cost-model=dynamic -fpeel-loops)
+endif()
+
 function(emulate target strict regbase)
   target_include_directories(${target} PRIVATE emulator/include)
   target_compile_definitions(${target} PRIVATE ASCOPS_STRICT=${strict} ASCOPS_REGBASE=${regbase})
@@ -77,7 +82,7 @@ endfunction()
 function(add_fast_kernels name)
   add_kernel_library(fast_${name} ${PROJECT_BINARY_DIR}/kernels.cpp emulator/cube.cpp
                      emulator/fast_launch.cpp emulator/matmul.cpp)
-  emulate(ascops_fast_${name} 0 1 -ffp-contract=fast -ftree-vectorize -fpeel-loops ${ARGN})
+  emulate(ascops_fast_${name} 0 1 -ffp-contract=fast ${vectorise} ${ARGN})
 endfunction()
 
 add_fast_kernels(baseline)
@@ -90,7 +95,7 @@ endif()
 function(add_strict_kernels name regbase)
   add_library(checker_${name} OBJECT emulator/core.cpp emulator/global_memory.cpp emulator/simt.cpp
               emulator/cube.cpp emulator/matmul.cpp emulator/strict_launch.cpp emulator/vector.cpp)
-  emulate(checker_${name} 1 ${regbase} -ftree-vectorize)
+  emulate(checker_${name} 1 ${regbase} ${vectorise})
   add_kernel_library(strict_${name} ${ARGN})
   emulate(ascops_strict_${name} 1 ${regbase})
   target_link_libraries(ascops_strict_${name} PRIVATE checker_${name})
@@ -119,3 +124,6 @@ if(ASCOPS_TESTS)
   enable_testing()
   include(tests/cpp/tests.cmake)
 endif()
+
+add_executable(bench_c_calls EXCLUDE_FROM_ALL benchmarks/c_calls.cpp)
+target_link_libraries(bench_c_calls PRIVATE ascops)

@@ -6,6 +6,7 @@
 #include "aclnnop/aclnn_avgpool3d_backward.h"
 #include "ascops/avg_pool_grad.h"
 #include "op_api/executor.h"
+#include "op_api/plan_cache.h"
 #include "op_api/windows.h"
 
 namespace ascops {
@@ -27,7 +28,8 @@ Call TorchPool(size_t axes, const aclTensor* gradOutput, const aclTensor* self,
   RequirePoolGradient(grad, input, result, axes);
   const WindowAxes windows = ReadPooling(axes, kernelSize, stride, padding);
   RequireShape(grad, PooledShape(input, windows, ceil_mode));
-  return {{grad, result}, PlanAvgPoolGrad(grad, result, windows, counts_padding, divisor, chip)};
+  return {{grad, result},
+          Remembered<PlanAvgPoolGrad>(grad, result, windows, counts_padding, divisor, chip)};
 }
 
 // The attributes of the graph operators. AvgPoolGrad has the defaults.
@@ -109,9 +111,9 @@ Call GraphPool(const aclTensor* inputGrad, const aclIntArray* origInputShape,
       PooledShape(target, windows, calculated && attributes.ceil_mode, calculated ? 1 : 0);
   rotate(expected, 2);
   RequireShape(grad, expected);
-  return {
-      {grad, result},
-      PlanAvgPoolGrad(source, target, windows, !attributes.exclusive, attributes.divisor, chip)};
+  return {{grad, result},
+          Remembered<PlanAvgPoolGrad>(source, target, windows, !attributes.exclusive,
+                                      attributes.divisor, chip)};
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include "aclnnop/aclnn_convolution_backward.h"
 #include "ascops/conv_grad.h"
 #include "op_api/executor.h"
+#include "op_api/plan_cache.h"
 #include "op_api/windows.h"
 
 namespace ascops {
@@ -112,7 +113,7 @@ aclnnStatus aclnnConvolutionBackwardGetWorkspaceSize(
       RequireShape(operands.back(), shapes[i]);
       *gradients[i] = Placed{operands.back(), static_cast<int>(operands.size()) - 1};
     }
-    call.plan = PlanConvGrad(problem, chip);
+    call.plan = Remembered<PlanConvGrad>(problem, chip);
     return call;
   });
 }
@@ -138,7 +139,7 @@ aclnnStatus ascopsConvolutionInputGradGetWorkspaceSize(
         StateConvolution(grad, result, weights, stride, padding, dilation, groups);
     problem.weight.operand = 1;
     problem.grad_input = Placed{result, 2};
-    return Call{{grad, weights, result}, PlanConvGrad(problem, chip)};
+    return Call{{grad, weights, result}, Remembered<PlanConvGrad>(problem, chip)};
   });
 }
 ASCOPS_SECOND_PHASE(ascopsConvolutionInputGrad)

@@ -5,6 +5,7 @@
 #include "aclnnop/aclnn_max_pool3d_with_argmax_backward.h"
 #include "op_api/executor.h"
 #include "op_api/max_pool_indices.h"
+#include "op_api/plan_cache.h"
 #include "op_api/windows.h"
 
 namespace ascops {
@@ -38,7 +39,7 @@ Call MaxPoolGrad(size_t axes, const aclTensor* gradOutput, const aclTensor* self
           chip.name, " the limit is 2^31-1 (2147483647)");
   const MaxPoolProblem problem(grad, chosen, result, axes, windows);
   return {{grad, chosen, result},
-          PlanMaxPoolGrad(problem, chip),
+          Remembered<PlanMaxPoolGrad>(problem, chip),
           [problem](void* const* addresses) { CheckIndices(problem, addresses[1]); }};
 }
 

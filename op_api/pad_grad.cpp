@@ -7,6 +7,7 @@
 #include "aclnnop/aclnn_replication_pad3d_backward.h"
 #include "op_api/checks.h"
 #include "op_api/executor.h"
+#include "op_api/plan_cache.h"
 
 namespace ascops {
 namespace {
@@ -40,7 +41,7 @@ Call PadGrad(const aclTensor* gradOutput, const aclTensor* self, const aclIntArr
   }
   RequireShape(grad, padded);
   RequireShape(result, input.sizes);
-  return {{grad, result}, PlanPadGrad(grad, result, pads, reflects, chip)};
+  return {{grad, result}, Remembered<PlanPadGrad>(grad, result, pads, reflects, chip)};
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include "aclnnop/aclnn_mean.h"
 #include "op_api/checks.h"
 #include "op_api/executor.h"
+#include "op_api/plan_cache.h"
 
 namespace ascops {
 namespace {
@@ -46,7 +47,8 @@ Call Mean(const Tensor& self, const std::vector<bool>& reduced, bool keep_dim, c
     kept.sizes.insert(kept.sizes.begin() + static_cast<long>(axis), 1);
     kept.strides.insert(kept.strides.begin() + static_cast<long>(axis), 1);
   }
-  return {{self, out}, PlanReduceMean(self, reduced, cast.dtype, cast.is_complex, kept, chip)};
+  return {{self, out},
+          Remembered<PlanReduceMean>(self, reduced, cast.dtype, cast.is_complex, kept, chip)};
 }
 
 }  // namespace

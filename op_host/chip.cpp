@@ -14,7 +14,7 @@ constexpr CoreCosts k950Costs    = {64,  40,  0,  2,   2,    2,     1,     400, 
 constexpr CoreCosts kAvx512Costs = {16,  70,  4,  1.2, 2,    6,     45,    500,  30,  5,    90, 5,   36 * kKiB, 65536};
 constexpr CoreCosts kAvx2Costs   = {8,   70,  4,  0.7, 1,    4,     45,    500,  30,  5,    90, 5,   30 * kKiB, 65536};
 constexpr CoreCosts k128BitCosts = {4,   70,  4,  0.7, 1,    3,     90,    500,  30,  5,    90, 5,   30 * kKiB, 65536};
-constexpr CoreCosts kAiCpuCosts  = {2,   40,  8,  1,   0.5,  8,     0,     250,  30,  8,    40, 5,   64 * kKiB, 65536};
+constexpr CoreCosts kAiCpuCosts  = {4,   70,  12, 1,   1,    8,     0,     500,  30,  20,   90, 5,   64 * kKiB, 65536};
 // clang-format on
 
 // On A2, Select uses the UB above 184 KiB as scratch. The 950 reserves 8 of its 256 KiB.

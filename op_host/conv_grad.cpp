@@ -70,15 +70,17 @@ class ConvPlanner {
   Plan Run() {
     if (problem_.grad_bias) AddBiasGradient(*problem_.grad_bias);
     const auto wanted = [](const std::optional<Placed>& gradient) {
-      return gradient && gradient->layout.Count() > 0;
+      return gradient && gradient->layout.Count() > 0 ? &*gradient : nullptr;
     };
-    if (!wanted(problem_.grad_input) && !wanted(problem_.grad_weight)) return plan_;
+    const Placed* grad_input = wanted(problem_.grad_input);
+    const Placed* grad_weight = wanted(problem_.grad_weight);
+    if (grad_input == nullptr && grad_weight == nullptr) return plan_;
     grads_ = ChannelsLast(grads_);
     shape_.grad = StridesOf(grads_.layout);
     const uint64_t shared = used_;
-    if (wanted(problem_.grad_input)) AddInputGradient(*problem_.grad_input);
+    if (grad_input != nullptr) AddInputGradient(*grad_input);
     used_ = shared;
-    if (wanted(problem_.grad_weight)) AddWeightGradient(*problem_.grad_weight);
+    if (grad_weight != nullptr) AddWeightGradient(*grad_weight);
     return plan_;
   }
 

@@ -69,12 +69,12 @@ class FoldSearch {
 
   template <typename Visit>
   void ForEachLayout(Visit visit) {
-    for (uint32_t split = 0; split <= (on_aicpu_ ? 0 : rank_); ++split) {
+    for (uint32_t split = 0; split <= rank_; ++split) {
       for (const bool flipped : {false, true}) {
         // The leading axes lie along the rows only if the trailing ones take no room in the source.
         const TiledAxis<Map>& last = trial_.axes[rank_ - 1];
-        if (flipped &&
-            (split == 0 || split == rank_ || (last.src_stride != 0 && last.map.src_size > 1)))
+        if (flipped && (on_aicpu_ || split == 0 || split == rank_ ||
+                        (last.src_stride != 0 && last.map.src_size > 1)))
           continue;
         for (const bool turns : {false, true}) {
           if (turns && (on_aicpu_ || split == rank_)) continue;
@@ -89,7 +89,7 @@ class FoldSearch {
     // The axes inside a row's first are whole from the start, or the row would not be contiguous.
     TileSizes sizes{};
     for (uint32_t i = 0; i < rank_; ++i) {
-      const bool packed = !on_aicpu_ && !layout_.flipped && i > layout_.split;
+      const bool packed = !layout_.flipped && i > layout_.split;
       sizes[i] = packed ? search_.limits()[i] : 1;
     }
     // A transpose pays only from a full square on, which doubling one side would never reach.
@@ -103,7 +103,8 @@ class FoldSearch {
   }
 
   double Price(const TileSizes& sizes) {
-    trial_.loaded.split = layout_.split;
+    // The AI CPU's tiles are packed. To it, a split says only which axes start whole.
+    trial_.loaded.split = on_aicpu_ ? 0 : layout_.split;
     trial_.loaded.flipped = layout_.flipped;
     trial_.loaded.granule = on_aicpu_ ? 1 : kBlockFloats;
     trial_.tiles = 1;

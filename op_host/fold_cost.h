@@ -45,11 +45,19 @@ double FoldCycles(const FoldTiling<Map>& tiling, const Chip& chip, bool on_aicpu
   const TileWalk<Map> walk = MiddleTile(tiling.axes, rank);
   const double chunks = ChunksPerTile(tiling.axes, rank, walk);
   TileShape shape = walk.ChunkShape(tiling.loaded);
-  const auto copy = [&](const int64_t* strides, Dtype dtype, bool may_alias) {
-    if (!on_aicpu) return PriceCopy(shape, strides, SizeOf(dtype), chip, may_alias);
-    return CopyCost{shape.Elements() * (costs.load + SizeOf(dtype) / costs.bytes_per_cycle)};
+  const auto copy = [&](bool in_source, bool may_alias) {
+    const uint32_t size = SizeOf(in_source ? tiling.src_dtype : tiling.dst_dtype);
+    const int64_t* strides = in_source ? src_strides : dst_strides;
+    if (!on_aicpu) return PriceCopy(shape, strides, size, chip, may_alias);
+    // The AI CPU finds its own runs, and converts each element of any but a packed float64 source.
+    TileShape runs = shape;
+    while (runs.split + 1 < rank && !RowsAreContiguous(tiling.axes, runs, in_source)) ++runs.split;
+    CopyCost cost =
+        PriceCopy(runs, strides, size, chip, in_source && tiling.src_dtype == Dtype::kFloat64);
+    if (!cost.in_place) cost.cycles += runs.Rows() * costs.burst + runs.Elements() * costs.load;
+    return cost;
   };
-  const CopyCost load = copy(src_strides, tiling.src_dtype, true);
+  const CopyCost load = copy(true, true);
   double vector = 0;
   double times = chunks;
   Dtype dtype = tiling.src_dtype;
@@ -76,11 +84,12 @@ double FoldCycles(const FoldTiling<Map>& tiling, const Chip& chip, bool on_aicpu
   }
   const bool turns_last =
       !on_aicpu && tiling.steps[tiling.step_count - 1].kind == StepKind::kTranspose;
-  const CopyCost store = copy(dst_strides, tiling.dst_dtype, !turns_last);
+  const CopyCost store = copy(false, !turns_last);
   const double memory = chunks * load.cycles + store.cycles;
   const FoldBuffers& buffers = tiling.buffers;
-  const uint64_t touched = buffers.TotalBytes() - (load.in_place ? buffers.in_bytes : 0) -
-                           (store.in_place ? buffers.out_bytes : 0);
+  const uint64_t input = on_aicpu ? 3 * buffers.scratch_bytes / 2 : buffers.in_bytes;
+  const uint64_t touched =
+      buffers.TotalBytes() - (load.in_place ? input : 0) - (store.in_place ? buffers.out_bytes : 0);
   return TotalCycles({vector, memory, chunks, static_cast<double>(touched)}, tiling.tiles, cores,
                      chip);
 }

@@ -130,7 +130,8 @@ class FoldSteps {
   void FoldAxisNow(uint32_t axis) {
     const Map& map = tiling_.axes[axis].map;
     const bool in_row = shape_.InRow(axis);
-    if (in_row && axis == FirstInRow()) Shorten(axis, false);
+    // On A2, only the row's first axis has sums that start on blocks.
+    if (in_row && (chip_.regbase || axis == FirstInRow())) Shorten(axis, false);
     const bool across = in_row && IsSummed(map) && shape_.Stride(axis) == 1;
     const bool packs = across && !on_aicpu_ && shape_.Before(axis) == 1 && WholeRowIsDone(axis);
     if (!chip_.regbase && !packs && shape_.Stride(axis) % kBlockFloats != 0) possible_ = false;
@@ -154,7 +155,7 @@ class FoldSteps {
     return std::min(terms, terms / (4 * static_cast<int64_t>(chip_.costs->lanes)) + 12);
   }
 
-  // Partial sums along a summed axis that leads the row.
+  // Partial sums along a summed axis that lies in the row.
   void Shorten(uint32_t axis, bool before_turning) {
     if (!IsSummed(tiling_.axes[axis].map) || !shape_.InRow(axis)) return;
     const uint32_t extent = shape_.extents[axis];

@@ -135,9 +135,9 @@ void AppendLaunches(Plan& plan, const Problem& problem, const Argument& src, con
 }
 
 Problem StateSum(const Layout& from, const Layout& to) {
-  std::vector<bool> reduced;
+  std::vector<bool> reduced(from.rank());
   for (size_t axis = 0; axis < from.rank(); ++axis)
-    reduced.push_back(from.sizes[axis] != to.sizes[axis]);
+    reduced[axis] = from.sizes[axis] != to.sizes[axis];
   return StateProblem(from, reduced, from.dtype, false, to, false);
 }
 

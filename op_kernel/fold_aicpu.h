@@ -1,5 +1,5 @@
 // The AI CPU kernel of every fold, for the dtypes that the AI Core lacks. It follows the same kind
-// of plan, with packed tiles of double, or of 128-bit integers so that no sum overflows.
+// of plan, with packed tiles of double, or of integers wide enough that no sum overflows.
 #pragma once
 
 #include <algorithm>
@@ -14,10 +14,10 @@ namespace ascops {
 __extension__ using Int128 = __int128;
 
 template <typename Wide>
-Wide SumNeighbours(const Wide* values, uint32_t count) {
+Wide SumNeighbours(const Wide* values, int64_t count) {
   constexpr uint32_t kWays = 8;
   Wide sums[kWays] = {};
-  uint32_t i = 0;
+  int64_t i = 0;
   for (; i + kWays <= count; i += kWays) {
     for (uint32_t way = 0; way < kWays; ++way) sums[way] += values[i + way];
   }
@@ -30,16 +30,20 @@ Wide SumNeighbours(const Wide* values, uint32_t count) {
 // Only pooling divides here, and it has no integer types.
 template <typename Wide>
 void SumRun(Wide* __restrict to, const Wide* __restrict from, const RowSum& sum, Wide scale) {
-  if (sum.IsAcrossLanes() && sum.divisor == 1) {
+  if (sum.IsAcrossLanes() && sum.divisor == 1 && sum.taps > kMostTapsOneByOne) {
     *to = SumNeighbours(from, sum.taps);
     return;
   }
-  if (sum.taps == 0) std::fill_n(to, sum.run, Wide{});
+  const int64_t run = sum.run;
+  const auto term = [&](int64_t i) {
+    return std::is_floating_point_v<Wide> ? from[i] * scale : from[i];
+  };
+  if (sum.taps == 0) std::fill_n(to, run, Wide{});
   for (uint32_t tap = 0; tap < sum.taps; ++tap, from += sum.tap_step) {
-    const bool adds = tap > 0 || sum.accumulate;
-    for (uint32_t i = 0; i < sum.run; ++i) {
-      const Wide term = std::is_floating_point_v<Wide> ? from[i] * scale : from[i];
-      to[i] = adds ? to[i] + term : term;
+    if (tap > 0 || sum.accumulate) {
+      for (int64_t i = 0; i < run; ++i) to[i] += term(i);
+    } else {
+      for (int64_t i = 0; i < run; ++i) to[i] = term(i);
     }
   }
 }

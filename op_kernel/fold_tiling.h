@@ -53,7 +53,7 @@ struct FoldStep {
   uint32_t keep;
 };
 
-constexpr uint32_t kMostFoldSteps = kMostTileAxes + 10;
+constexpr uint32_t kMostFoldSteps = 2 * kMostTileAxes + 10;
 
 // Every local buffer of the fold kernel. The planner fills it in, checks TotalBytes against the
 // chip, and the kernel allocates exactly this.

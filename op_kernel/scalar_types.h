@@ -92,11 +92,22 @@ void WithType(Dtype dtype, Visit visit) {
   }
 }
 
+// A stride of 1 has a loop of its own, which the compiler can vectorise.
+template <typename Visit>
+void ForEachStrided(int64_t count, int64_t stride, Visit visit) {
+  if (stride == 1) {
+    for (int64_t i = 0; i < count; ++i) visit(i, i);
+  } else {
+    for (int64_t i = 0; i < count; ++i) visit(i, i * stride);
+  }
+}
+
 template <typename Wide>
 void ReadRun(Wide* to, const uint8_t* from, int64_t stride, uint32_t count, Dtype dtype) {
   WithType(dtype, [&](auto type) {
     const auto* values = reinterpret_cast<const decltype(type)*>(from);
-    for (uint32_t i = 0; i < count; ++i) to[i] = static_cast<Wide>(values[i * stride]);
+    ForEachStrided(count, stride,
+                   [&](int64_t i, int64_t at) { to[i] = static_cast<Wide>(values[at]); });
   });
 }
 
@@ -104,7 +115,9 @@ template <typename Wide>
 void WriteRun(uint8_t* to, int64_t stride, const Wide* from, uint32_t count, Dtype dtype) {
   WithType(dtype, [&](auto type) {
     auto* values = reinterpret_cast<decltype(type)*>(to);
-    for (uint32_t i = 0; i < count; ++i) values[i * stride] = static_cast<decltype(type)>(from[i]);
+    ForEachStrided(count, stride, [&](int64_t i, int64_t at) {
+      values[at] = static_cast<decltype(type)>(from[i]);
+    });
   });
 }
 

@@ -1,0 +1,55 @@
+"""Tensors of more than 2^31 elements, where 32-bit offsets would wrap."""
+
+import ascops
+import pytest
+import torch
+
+pytestmark = pytest.mark.slow
+SIDE = 46_400  # Its square passes 2^31.
+DTYPE = torch.float16
+
+
+def marked(*shape):
+    """Ones, but for a last row of threes."""
+    tensor = torch.ones(shape, dtype=DTYPE)
+    tensor[..., -1, :] = 3
+    return tensor
+
+
+def assert_rows(plane, body, last_rows):
+    assert plane[: -len(last_rows)].aminmax() == (body, body)
+    assert [(row.min(), row.max()) for row in plane[-len(last_rows) :]] == [
+        (v, v) for v in last_rows
+    ]
+
+
+def test_mean():
+    x = marked(SIDE, SIDE)
+    assert_rows(ascops.mean(x, 1, True), 1, [3])
+    assert ascops.mean(x, dtype=torch.float32).item() == pytest.approx(1 + 2 / SIDE, abs=2**-16)
+
+
+def test_pad():
+    x = torch.empty((), dtype=DTYPE).expand(1, SIDE, SIDE)
+    assert_rows(
+        ascops.replication_pad2d_backward(marked(1, SIDE + 1, SIDE), x, [0, 0, 0, 1])[0], 1, [4]
+    )
+
+
+def test_average_pool():
+    x = torch.empty((), dtype=DTYPE).expand(1, SIDE, SIDE)
+    assert_rows(
+        ascops.avg_pool2d_backward(marked(1, SIDE // 2, SIDE // 2), x, 2)[0], 0.25, [0.75] * 2
+    )
+
+
+def test_max_pool_with_indices_past_32_bits():
+    x = torch.empty((), dtype=DTYPE).expand(1, SIDE, SIDE)
+    ends = torch.arange(1, 101) * (SIDE // 100) - 1
+    indices = (ends[:, None] * SIDE + ends)[None]
+    assert indices.max() >= 2**31
+    grad = torch.arange(100 * 100).reshape(1, 100, 100).remainder(999).add(1).to(DTYPE)
+    got = ascops.adaptive_max_pool2d_backward(grad, x, indices).view(-1)
+    assert got[indices].equal(grad)
+    got[indices] = 0
+    assert got.aminmax() == (0, 0)
