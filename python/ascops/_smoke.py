@@ -15,7 +15,7 @@ from ascops._smoke_cases import Case
 from ascops._smoke_references import error_share
 from ascops._trace import emulate
 
-_ROW = "{:<33} {:<10} {:<16} {:<28} {:>6} {:>8} {:>7}  {}".format
+_ROW = "{:<33} {:<10} {:<16} {:<31} {:>6} {:>8} {:>7}  {}".format
 _TIMED_CALLS = 5
 
 

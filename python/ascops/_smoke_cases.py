@@ -178,6 +178,37 @@ def _argmax_pool(shape: Ints, dtype: str, kernel: int, stride: int, padding: int
     return _max_pool(operator, shape, dtype, note, windows, "int32", *attributes)
 
 
+def _convolution(
+    shape: Ints, dtype: str, filters: int, kernel: int, stride: int, padding: int, groups: int = 1
+) -> Case:
+    arrays = (
+        _random((shape[0], filters, *_window_counts(shape, kernel, stride, padding)), dtype),
+        _random(shape, dtype),
+        _random((filters, shape[1] // groups, *[kernel] * len(shape[2:])), dtype),
+    )
+    attributes = (None, stride, padding, 1, False, 0, groups, (True, True, True))
+    return Case(
+        "convolution_backward",
+        shape,
+        f"to {filters}, k{kernel} s{stride} p{padding} g{groups}",
+        arrays,
+        lambda grad, x, w, **out: ascops.convolution_backward(grad, x, w, *attributes, **out),
+        partial(references.convolution_grads, stride=stride, padding=padding, groups=groups),
+    )
+
+
+def _conv_input(
+    shape: Ints, dtype: str, filters: int, kernel: int, stride: int, padding: int
+) -> Case:
+    whole = _convolution(shape, dtype, filters, kernel, stride, padding)
+    return whole._replace(
+        operator="conv2d_input",
+        arrays=whole.arrays[::2],
+        run=lambda grad, w, **out: ascops.conv2d_input(shape, w, grad, stride, padding, **out),
+        reference=lambda grad, w: whole.reference(grad, np.zeros(shape), w)[0],
+    )
+
+
 def layers() -> Iterator[Case]:
     yield _mean((8, 512, 768), "bfloat16", (2,))
     yield _mean((16, 64, 56, 56), "float16", (0, 2, 3), to="float32")
@@ -195,6 +226,9 @@ def layers() -> Iterator[Case]:
     yield _adaptive_max_pool((16, 256, 28, 28), "float32", 7, "int64")
     yield _adaptive_max_pool((2, 64, 16, 30, 30), "float16", 7, "int32")
     yield _argmax_pool((1, 64, 16, 56, 56), "bfloat16", 3, 2, 1)
+    yield _convolution((4, 64, 56, 56), "float32", 64, 3, 1, 1)
+    yield _convolution((4, 144, 56, 56), "bfloat16", 144, 3, 2, 1, groups=144)
+    yield _conv_input((4, 3, 224, 224), "float16", 768, 16, 16, 0)
 
 
 def small() -> Iterator[Case]:
@@ -224,3 +258,12 @@ def small() -> Iterator[Case]:
         yield _same_pool("avg_pool_grad", (2, 9, 12, 5), dtype, 3, 2)
         yield _same_pool("avg_pool_v2_grad", (2, 9, 12, 5), dtype, 4, 1)
         yield _argmax_pool(volume, dtype, 3, 2, 1)
+    for dtype in _CORE_FLOATS:
+        for shape in (image[:3], image, volume):
+            yield _convolution(shape, dtype, 20, 3, 2, 1)
+        yield _channels_last(_convolution(image, dtype, 20, 3, 1, 1))
+        yield _convolution((2, 6, 12, 18), dtype, 4, 3, 1, 0, groups=2)
+        yield _convolution(image, dtype, 5, 3, 1, 1, groups=5)  # Depthwise.
+        yield _convolution(image, dtype, 20, 1, 2, 0)
+        yield _conv_input(image, dtype, 20, 3, 3, 0)
+        yield _conv_input(image, dtype, 20, 3, 1000, 1)  # The stride is clamped.

@@ -2,7 +2,6 @@
 // message, and leave every tensor as it was.
 #include <algorithm>
 #include <functional>
-#include <memory>
 #include <numeric>
 #include <string>
 #include <vector>
@@ -11,6 +10,7 @@
 #include "aclnnop/aclnn_adaptive_max_pool3d_backward.h"
 #include "aclnnop/aclnn_avgpool2d_backward.h"
 #include "aclnnop/aclnn_avgpool3d_backward.h"
+#include "aclnnop/aclnn_convolution_backward.h"
 #include "aclnnop/aclnn_global_average_pool.h"
 #include "aclnnop/aclnn_max_pool3d_with_argmax_backward.h"
 #include "aclnnop/aclnn_mean.h"
@@ -20,6 +20,7 @@
 #include "aclnnop/aclnn_replication_pad1d_backward.h"
 #include "aclnnop/aclnn_replication_pad3d_backward.h"
 #include "ascops/avg_pool_grad.h"
+#include "ascops/conv_grad.h"
 #include "ascops/emulate.h"
 #include "tests/cpp/runner.h"
 
@@ -52,6 +53,7 @@ struct Array {
 struct Arguments {
   std::vector<aclTensor*> t;
   std::vector<aclIntArray*> a;
+  aclBoolArray* mask;
   uint64_t* size;
   aclOpExecutor** executor;
 };
@@ -63,6 +65,7 @@ struct Call {
   std::vector<Array> arrays;
   std::function<aclnnStatus(const Arguments&)> first;
   size_t outputs = 1;
+  uint64_t mask_length = 3;
   bool null_size = false;
   bool null_executor = false;
   bool null_workspace = false;
@@ -83,6 +86,7 @@ std::vector<Call> ValidCalls() {
   const Ints line{2, 3, 4}, image{2, 3, 4, 4}, volume{2, 3, 4, 4, 4};
   const Ints padded_line{2, 3, 7}, padded_image{2, 3, 7, 7}, padded_volume{2, 3, 7, 7, 7};
   const Ints pixel{2, 3, 1, 1}, voxel{2, 3, 1, 1, 1};
+  const Ints features{2, 5, 2, 2}, filters{5, 3, 3, 3};
   return {
       {ENTRY(aclnnMean),
        {{line}, {{2, 4}}},
@@ -134,6 +138,17 @@ std::vector<Call> ValidCalls() {
        {{{4}}, {{4}}, {{0}}, {{1}}},
        FIRST(aclnnMaxPool3dWithArgmaxBackward, x.t[0], x.t[1], x.t[2], x.a[0], x.a[1], x.a[2],
              x.a[3], false, x.t[3])},
+      {ENTRY(aclnnConvolutionBackward),
+       {{features}, {image}, {filters}, {image}, {filters}, {{5}}},
+       {{{1}}, {{0}}, {{1}}, {{0}}},
+       FIRST(aclnnConvolutionBackward, x.t[0], x.t[1], x.t[2], nullptr, x.a[0], x.a[1], x.a[2],
+             false, x.a[3], 1, x.mask, 0, x.t[3], x.t[4], x.t[5]),
+       3},
+      {ENTRY(ascopsConvolutionInputGrad),
+       {{features}, {filters}, {image}},
+       {{image}, {{1}}, {{0}}, {{1}}},
+       FIRST(ascopsConvolutionInputGrad, x.t[0], x.t[1], x.a[0], x.a[1], x.a[2], x.a[3], 1,
+             x.t[2])},
   };
 }
 
@@ -151,8 +166,10 @@ struct Outcome {
 Outcome RunBothPhases(const Call& call) {
   Outcome outcome{};
   aclOpExecutor* executor = nullptr;
+  const bool all[] = {true, true, true};
   Arguments x{{},
               {},
+              aclCreateBoolArray(all, call.mask_length),
               call.null_size ? nullptr : &outcome.workspace_size,
               call.null_executor ? nullptr : &executor};
   std::vector<std::vector<uint8_t>> memory;
@@ -179,6 +196,7 @@ Outcome RunBothPhases(const Call& call) {
   // The executor must not depend on its descriptors.
   for (const aclTensor* tensor : x.t) aclDestroyTensor(tensor);
   for (const aclIntArray* array : x.a) aclDestroyIntArray(array);
+  aclDestroyBoolArray(x.mask);
   if (outcome.status == ACLNN_SUCCESS) {
     std::vector<uint8_t> workspace(outcome.workspace_size);
     outcome.status = call.second(call.null_workspace ? nullptr : workspace.data(),
@@ -317,6 +335,18 @@ TEST(WrongWindow) {
     ExpectArrayRefused(entry, 2, {-1}, "at least 0");
     ExpectArrayRefused(entry, 2, {3}, "half of the kernel");
   }
+}
+
+TEST(WrongConvolution) {
+  const char* entry = "aclnnConvolutionBackward";
+  ExpectArrayRefused(entry, 0, {0}, "stride");
+  ExpectArrayRefused(entry, 0, {2}, "gradOutput has shape");
+  ExpectArrayRefused(entry, 1, {-1}, "padding");
+  ExpectArrayRefused(entry, 2, {0}, "dilation");
+  ExpectArrayRefused(entry, 3, {1}, "outputPadding");
+  ExpectRefused(Valid(entry), kNull, "outputMask", [](Call& c) { c.mask_length = 2; });
+  ExpectRefused(Valid(entry), kInvalid, "overlaps",
+                [](Call& c) { c.tensors[4].shares_memory_with = 3; });
 }
 
 TEST(OutputOverlaps) {

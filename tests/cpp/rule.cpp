@@ -28,7 +28,9 @@ std::string RefusalOf(const Setup& setup, void (*kernel)(bool), bool wrong) {
 emulator::Machine TestedMachine() {
   const ascops::Chip& chip =
       *ascops::FindChip(emulator::kRegBase ? "Ascend950PR_9579" : "Ascend910B1");
-  return {chip.vector_cores, chip.ub_bytes, chip.mhz, chip.hbm_gb_per_s};
+  return {chip.vector_cores, chip.ub_bytes,
+          chip.mhz,          chip.hbm_gb_per_s,
+          chip.cube_cores,   {chip.l1_bytes, chip.l0_bytes, chip.l0_bytes, chip.l0c_bytes}};
 }
 
 uint8_t* InputAddress() { return input.data(); }
