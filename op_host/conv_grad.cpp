@@ -169,8 +169,18 @@ class ConvPlanner {
     QueueCopy(weight, packed);
     ConvShape shape = shape_;
     shape.result_dtype = gradient.layout.dtype;
-    // With few channels, a phase is too narrow for the cube. A patch's taps then become channels.
-    if (IsPatches() && (shape.in_channels < 64 || !HasContiguousChannels(gradient.layout))) {
+    if (const int64_t parts = InputGradientParts(shape); parts > 1) {
+      const Placed target = SplitAxis(gradient, 0, 1, shape.images);
+      Sizes sizes = target.layout.sizes;
+      sizes[0] = parts;
+      const Placed partial =
+          Reserve(sizes, shape.result_dtype = Dtype::kFloat32, {0, 1, 3, 4, 5, 2});
+      const Sizes& strides = partial.layout.strides;
+      shape.cells = {strides[1], {strides[3], strides[4], strides[5]}};
+      Add(TileInputGradient(shape, chip_, parts), packed, partial);
+      QueueCopy(partial, target);
+    } else if (IsPatches() && (shape.in_channels < 64 || !HasContiguousChannels(gradient.layout))) {
+      // With few channels, a phase is too narrow for the cube. A patch's taps then become channels.
       Placed patches = gradient;
       for (size_t i = 3; i-- > 0;) {
         ConvAxis& axis = shape.axes[i];
@@ -182,14 +192,14 @@ class ConvPlanner {
           Reserve(patches.layout.sizes, shape.result_dtype, {0, 2, 4, 6, 3, 5, 7, kChannel});
       const Sizes& strides = result.layout.strides;
       shape.cells = {strides[0], {strides[2], strides[4], strides[6]}};
-      Add(TileInputGradient(shape, chip_), packed, result);
+      Add(TileInputGradient(shape, chip_, 1), packed, result);
       QueueCopy(result, patches);
     } else {
       const bool direct = HasContiguousChannels(gradient.layout);
       const Placed result =
           direct ? gradient : ReserveImage(gradient.layout.sizes, shape.result_dtype);
       shape.cells = StridesOf(result.layout);
-      Add(TileInputGradient(shape, chip_), packed, result);
+      Add(TileInputGradient(shape, chip_, 1), packed, result);
       if (!direct) QueueCopy(result, gradient);
     }
     LaunchCopies();

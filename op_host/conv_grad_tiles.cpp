@@ -106,9 +106,21 @@ Launch TileDepthwise(const ConvShape& shape, bool for_weights, const Chip& chip,
 
 }  // namespace
 
-Launch TileInputGradient(const ConvShape& shape, const Chip& chip) {
-  int64_t unused = 0;
-  if (IsDepthwise(shape)) return TileDepthwise(shape, false, chip, unused);
+int64_t InputGradientParts(const ConvShape& shape) {
+  constexpr int64_t kLongestPart = 16384;
+  int64_t terms = shape.out_channels;
+  int64_t cells = shape.images * shape.groups * shape.in_channels;
+  for (const ConvAxis& axis : shape.axes) {
+    terms *= std::min(CeilDiv(axis.taps, axis.stride / std::gcd(axis.stride, axis.dilation)),
+                      axis.src_size);
+    cells *= axis.dst_size;
+  }
+  const int64_t most = std::min(shape.out_channels, kMostPartialBytes / 4 / cells);
+  return std::max<int64_t>(std::min(CeilDiv(terms, kLongestPart), most), 1);
+}
+
+Launch TileInputGradient(const ConvShape& shape, const Chip& chip, int64_t parts) {
+  if (IsDepthwise(shape)) return TileDepthwise(shape, false, chip, parts);
   ConvInputTiling tiling{};
   tiling.shape = shape;
   int64_t taps[3];  // In the richest phase.
@@ -138,7 +150,8 @@ Launch TileInputGradient(const ConvShape& shape, const Chip& chip) {
   const uint32_t pitch = tiling.cells[1] + tiling.Halo(1);
   tiling.cells[0] = EvenPiece(cells[0], most_rows / pitch);
   tile.m = RoundUp(tiling.cells[0] * pitch, kFractalRows);
-  tile.k = EvenPiece(shape.out_channels, DepthFor(tile, shape.dtype, chip), kFractalRows);
+  tiling.part_channels = CeilDiv(shape.out_channels, parts);
+  tile.k = EvenPiece(tiling.part_channels, DepthFor(tile, shape.dtype, chip), kFractalRows);
 
   // Taps along H share a load as far as they overlap and L1 allows.
   const uint32_t size = SizeOf(shape.dtype);
@@ -150,7 +163,7 @@ Launch TileInputGradient(const ConvShape& shape, const Chip& chip) {
   tiling.tap_chunk[0] = overlap ? std::min(taps[1], 1 + spare_rows / tiling.window_step[1]) : 1;
   tile.staged_rows = RoundUp(tile.m + tiling.Halo(0) * pitch + tiling.Halo(1), kFractalRows);
 
-  tiling.tiles = shape.images * shape.axes[0].dst_size * shape.groups *
+  tiling.tiles = parts * shape.images * shape.axes[0].dst_size * shape.groups *
                  CeilDiv<int64_t>(shape.in_channels, tile.n);
   for (uint32_t i = 0; i < 2; ++i) {
     tiling.cell_tiles[i] = CeilDiv<int64_t>(cells[i], tiling.cells[i]);

@@ -7,7 +7,11 @@
 
 namespace ascops {
 
-Launch TileInputGradient(const ConvShape& shape, const Chip& chip);
+// The number of partial sums that keep each cell of the input gradient accurate. Usually 1.
+int64_t InputGradientParts(const ConvShape& shape);
+
+// The kernel writes `parts` times as many images.
+Launch TileInputGradient(const ConvShape& shape, const Chip& chip, int64_t parts);
 
 // Sets `parts` to the number of partial sums that the kernel leaves for each weight.
 Launch TileWeightGradient(const ConvShape& shape, const Chip& chip, int64_t& parts);

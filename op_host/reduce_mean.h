@@ -34,7 +34,7 @@ struct CopyPlan {
   std::string description;
 };
 
-// The same kernel, summing nothing, changes a tensor's strides and dtype.
+// The same sum in one launch. With nothing to sum, it changes a tensor's strides and dtype.
 CopyPlan PlanCopy(const Placed& from, const Placed& to, const Chip& chip);
 
 }  // namespace ascops

@@ -84,6 +84,8 @@ struct ConvInputTiling {
   uint32_t tap_chunk[2];  // Taps that share one load of the gradient.
   int64_t phases[2];
   int64_t cell_tiles[2];
+  // Very many output channels are summed in parts, each into its own set of images.
+  int64_t part_channels;
   int64_t tiles;
 
   ASCOPS_SHARED uint32_t Halo(uint32_t i) const { return (tap_chunk[i] - 1) * window_step[1 + i]; }

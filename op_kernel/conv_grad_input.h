@@ -48,7 +48,11 @@ class ConvInputKernel {
     const Side w = TakeSide(1, first_column, tile);
     const Side h = TakeSide(0, first_row, tile);
     const int64_t slice = TakeDigit(tile, shape_.axes[0].dst_size);
-    const int64_t image = tile;
+    const int64_t result_image = tile;
+    const int64_t image = TakeDigit(tile, shape_.images);
+    summed_ = Range{0, tiling_.part_channels}
+                  .Shifted(tile * tiling_.part_channels)
+                  .Within({0, shape_.out_channels});
     if (h.cells.empty() || w.cells.empty()) return;
 
     const auto columns = static_cast<uint32_t>(w.cells.size());
@@ -72,7 +76,7 @@ class ConvInputKernel {
 
     const ImageStrides& strides = shape_.cells;
     const int64_t column_step = shape_.axes[2].stride;
-    const int64_t start = image * strides.image + slice * strides.cell[0] +
+    const int64_t start = result_image * strides.image + slice * strides.cell[0] +
                           group_ * shape_.in_channels + channel_ +
                           (w.first + w.cells.begin * column_step) * strides.cell[2];
     for (int64_t row = h.cells.begin; row < h.cells.end; ++row) {
@@ -105,9 +109,8 @@ class ConvInputKernel {
                                  const TapChunk& w) {
     if (h.present.empty() || w.present.empty()) return;
     const bool padded = h.present.size() < h.wanted.size() || w.present.size() < w.wanted.size();
-    for (int64_t done = 0; done < shape_.out_channels; done += tiling_.tile.k) {
-      const auto k =
-          static_cast<uint32_t>(Min<int64_t>(shape_.out_channels - done, tiling_.tile.k));
+    for (int64_t done = summed_.begin; done < summed_.end; done += tiling_.tile.k) {
+      const auto k = static_cast<uint32_t>(Min<int64_t>(summed_.end - done, tiling_.tile.k));
       Staged<T> a = product_.NewA(tiling_.tile.staged_rows);
       if (padded) a.Zero(k);
       const int64_t start =
@@ -148,6 +151,7 @@ class ConvInputKernel {
   AscendC::GlobalTensor<T> weights_;
   GM_ADDR dst_;
   // Of the current tile.
+  Range summed_ = {};  // Output channels.
   int64_t group_ = 0;
   int64_t channel_ = 0;
   uint32_t channels_ = 0;

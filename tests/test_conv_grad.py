@@ -108,6 +108,11 @@ def test_long_sums_stay_accurate(mode, groups):
     )
 
 
+def test_long_sums_over_channels_stay_accurate(mode):
+    shapes, window = ([2, 2, 5, 5], [40_000, 2, 3, 3]), ([1, 1], [0, 0], [1, 1])
+    check(mode, *shapes, *window, mask=[True, False, False], make=lambda s: torch.full(s, 0.1))
+
+
 @pytest.mark.parametrize("groups", [1, 4])
 def test_a_nan_stays_within_its_window(mode, groups):
     grad, weight = torch.randn(1, 4, 6, 40), torch.randn(4, 4 // groups, 3, 3)
