@@ -188,6 +188,34 @@ def test_by_default_the_cpu_takes_only_what_it_wins():
     assert [launch.kernel for launch in trace.launches] == ["reduce_mean"]
 
 
+@pytest.mark.parametrize(
+    ("layer", "channels_last", "taken"),
+    [
+        (torch.nn.ReflectionPad2d(1), False, True),
+        (torch.nn.ReflectionPad2d(1), True, False),
+        (torch.nn.AvgPool2d(2), False, True),
+        (torch.nn.AvgPool2d(2), True, False),
+        (torch.nn.AvgPool2d(3, 1), True, True),
+        (torch.nn.AdaptiveMaxPool2d(4), False, False),
+        (torch.nn.Conv2d(32, 32, 1), False, False),
+    ],
+)
+def test_which_float32_gradients_the_default_takes(layer, channels_last, taken):
+    x = torch.randn(4, 32, 32, 32, requires_grad=True)
+    with enabled():
+        layer(x.movedim(-1, 1) if channels_last else x).sum().backward()
+    assert (stats().ran.total(), stats().passed.total()) == (taken, not taken)
+
+
+@pytest.mark.parametrize("tuned", [False, True])
+def test_16_bit_convolutions_are_taken_where_pytorch_has_no_tuned_kernel(monkeypatch, tuned):
+    monkeypatch.setattr(ascops.torch._cpu_wins, "_has_tuned_convolution", lambda dtype: tuned)
+    layer = torch.nn.Conv2d(32, 32, 3).bfloat16()
+    with enabled():
+        layer(torch.randn(1, 32, 32, 32).bfloat16()).sum().backward()
+    assert stats().ran.total() == (not tuned)
+
+
 def gradients(model, *data):
     return torch.autograd.grad(train.loss_of(model, *data), list(model.parameters()))
 

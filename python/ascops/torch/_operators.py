@@ -29,20 +29,20 @@ class Operator(NamedTuple):
         return [packet.dim, packet.default] if self.name == "mean" else [packet.default]
 
 
-_spreads = _cpu_wins.pad_or_average_pool
-
 OPERATORS = (
     Operator("mean", "mean", _obstacles.mean, _cpu_wins.mean),
     *(
-        Operator(f"{mode}_pad{axes}d_backward", "pad", _obstacles.pad, _spreads)
+        Operator(f"{mode}_pad{axes}d_backward", "pad", _obstacles.pad, _cpu_wins.pad)
         for mode in ("replication", "reflection")
         for axes in (1, 2, 3)
     ),
-    Operator("avg_pool2d_backward", "avg_pool", _obstacles.avg_pool2d, _spreads),
-    Operator("avg_pool3d_backward", "avg_pool", _obstacles.avg_pool3d, _spreads),
-    Operator("adaptive_max_pool2d_backward", "max_pool", _obstacles.max_pool, _cpu_wins.never),
-    Operator("adaptive_max_pool3d_backward", "max_pool", _obstacles.max_pool, _cpu_wins.never),
-    Operator("max_pool3d_with_indices_backward", "max_pool", _obstacles.max_pool, _cpu_wins.never),
+    Operator("avg_pool2d_backward", "avg_pool", _obstacles.avg_pool2d, _cpu_wins.avg_pool),
+    Operator("avg_pool3d_backward", "avg_pool", _obstacles.avg_pool3d, _cpu_wins.avg_pool),
+    Operator("adaptive_max_pool2d_backward", "max_pool", _obstacles.max_pool, _cpu_wins.max_pool),
+    Operator("adaptive_max_pool3d_backward", "max_pool", _obstacles.max_pool, _cpu_wins.max_pool),
+    Operator(
+        "max_pool3d_with_indices_backward", "max_pool", _obstacles.max_pool, _cpu_wins.max_pool
+    ),
     Operator("convolution_backward", "convolution", _obstacles.convolution, _cpu_wins.convolution),
 )
 
