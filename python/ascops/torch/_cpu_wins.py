@@ -15,6 +15,7 @@ _SHORT = (torch.float16, torch.bfloat16)
 _FLOATS = (torch.float32, *_SHORT)
 _LEAST_ELEMENTS = 1 << 17
 _LEAST_PRODUCTS = 1 << 22
+_LEAST_CHANNELS = 16  # Fewer leave the cube's blocks mostly empty.
 
 
 def _is_large(x: Tensor) -> bool:
@@ -54,5 +55,7 @@ def _has_tuned_convolution(dtype: torch.dtype) -> bool:
 
 def convolution(grad: Tensor, input: Tensor, weight: Tensor, *attributes: Any) -> bool:
     if input.dtype not in _SHORT or _has_tuned_convolution(input.dtype):
+        return False
+    if min(input.dim(), weight.dim()) < 3 or min(input.shape[1], weight.shape[0]) < _LEAST_CHANNELS:
         return False
     return grad.numel() * weight.numel() >= _LEAST_PRODUCTS * weight.shape[0]
