@@ -53,7 +53,9 @@ def main():
     parser.add_argument("--dtype", default="float32")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--channels-last", action="store_true")
+    parser.add_argument("--cpu-time", action="store_true", help="for one thread on a busy machine")
     options = parser.parse_args()
+    clock = time.process_time if options.cpu_time else time.perf_counter
     layout = torch.channels_last if options.channels_last else torch.contiguous_format
     target = {"device": options.device, "dtype": getattr(torch, options.dtype)}
     synchronize = torch.get_device_module(options.device).synchronize
@@ -70,10 +72,10 @@ def main():
                 ascops.torch.reset_stats()
                 with SCOPES[title]():
                     synchronize()
-                    start = time.perf_counter()
+                    start = clock()
                     results[title] = gradients(model, data)
                     synchronize()
-                    seconds[title] += [time.perf_counter() - start] * (turn > 0)
+                    seconds[title] += [clock() - start] * (turn > 0)
                 stats = ascops.torch.stats()
                 calls[title] = f"{stats.ran.total()}/{stats.ran.total() + stats.passed.total()}"
         for title, taken in seconds.items():
