@@ -6,14 +6,13 @@ The last column is the time over that of the same `torch.ops.aten` call.
 import argparse
 import statistics
 import time
+import timeit
 from contextlib import nullcontext
 
 import ascops
 import ascops.torch
 import torch
 from ascops import _call, _torch_kind
-
-from benchmarks.common import paired_seconds
 
 aten = torch.ops.aten
 SHAPES = {"tiny": (1, 2, 4, 4), "large": (8, 64, 56, 56)}
@@ -58,6 +57,12 @@ def interfaces(name, arguments, entry, inputs):
     }
 
 
+def warm_seconds(function):
+    """The best of several batches, each too short to be preempted often."""
+    batch = max(1, int(3e-4 / min(timeit.repeat(function, number=1, repeat=2))))
+    return min(timeit.repeat(function, number=batch, repeat=5)) / batch
+
+
 def cold_seconds(function):
     taken = []
     for _ in range(7):
@@ -76,13 +81,12 @@ def main():
         for name, described in calls(shape).items():
             stock, ways = interfaces(name, *described)
             for title, (function, scope) in ways.items():
-                # The override changes aten's own call, so the two cannot take turns more finely.
-                pairs = []
-                for _ in range(3):
+                ours, theirs = [], []
+                for _ in range(4):  # They take turns, so that a noisy spell hits both alike.
                     with scope():
-                        (warm,) = paired_seconds([function], 0.02)
-                    pairs.append((warm, warm / paired_seconds([stock], 0.02)[0]))
-                warm, ratio = map(statistics.median, zip(*pairs, strict=True))
+                        ours.append(warm_seconds(function))
+                    theirs.append(warm_seconds(stock))
+                warm, ratio = min(ours), min(ours) / min(theirs)
                 with scope():
                     cold = cold_seconds(function)
                 print(
