@@ -8,8 +8,6 @@
 
 #if defined(__AVX2__)
 #include <immintrin.h>
-#elif defined(__aarch64__)
-#include <arm_neon.h>
 #endif
 
 namespace emulator::simd {
@@ -132,7 +130,10 @@ EMULATOR_INLINE F32 FromHalf(U16 halves) {
 #elif EMULATOR_REGISTER_BYTES == 32
   return _mm256_cvtph_ps(reinterpret_cast<__m128i>(halves));
 #elif EMULATOR_REGISTER_BYTES == 16 && defined(__aarch64__)
-  return vcvt_f32_f16(reinterpret_cast<float16x4_t>(halves));
+  // arm_neon.h cannot be included: it has a bfloat16_t of its own.
+  F32 values;
+  asm("fcvtl %0.4s, %1.4h" : "=w"(values) : "w"(halves));
+  return values;
 #else
   // Moving the exponent into place and rescaling is exact for normals and subnormals alike.
   const U32 wide = ZeroExtend(halves);
@@ -150,7 +151,9 @@ EMULATOR_INLINE U16 ToHalf(F32 values) {
 #elif EMULATOR_REGISTER_BYTES == 32
   return reinterpret_cast<U16>(_mm256_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT));
 #elif EMULATOR_REGISTER_BYTES == 16 && defined(__aarch64__)
-  return reinterpret_cast<U16>(vcvt_f16_f32(values));
+  U16 halves;
+  asm("fcvtn %0.4h, %1.4s" : "=w"(halves) : "w"(values));
+  return halves;
 #else
   const auto bits = reinterpret_cast<U32>(values);
   const U32 magnitude = bits & 0x7fffffffU;
