@@ -146,9 +146,14 @@ std::pair<Core::Buffer*, uint64_t> Core::Locate(const void* address, uint64_t by
   return {&buffer, offset};
 }
 
+// The scalar unit works in order, so its earlier accesses count as the current one's.
+bool Core::IsOwn(Pipe pipe, uint32_t instruction) const {
+  return pipe == pipe_ && (instruction == instruction_ || pipe == Pipe::kScalar);
+}
+
 void Core::CheckAfterWrite(const Block& block, const char* access) {
-  const bool own = block.writer == pipe_ && block.written == instruction_;
-  if (!own && block.written > pipes_.Known(pipe_)[static_cast<int>(block.writer)]) {
+  if (!IsOwn(block.writer, block.written) &&
+      block.written > pipes_.Known(pipe_)[static_cast<int>(block.writer)]) {
     Refuse(site_, "sync", "nothing orders this ", access, " on ", Name(pipe_),
            " after an earlier write on ", Name(block.writer));
   }
@@ -178,8 +183,8 @@ uint8_t* Core::Write(const void* address, uint64_t bytes) {
     Block& block = buffer->blocks[i];
     CheckAfterWrite(block, "write");
     for (int reader = 0; reader < kPipeCount; ++reader) {
-      const bool own = reader == static_cast<int>(pipe_) && block.read[reader] == instruction_;
-      if (block.read[reader] > known[reader] && !own) {
+      if (block.read[reader] > known[reader] &&
+          !IsOwn(static_cast<Pipe>(reader), block.read[reader])) {
         Refuse(site_, "sync", "nothing orders this write on ", Name(pipe_),
                " after an earlier read on ", kPipeNames[reader]);
       }
@@ -198,6 +203,20 @@ void Core::CheckAligned(const void* address, uint32_t alignment) const {
   }
 }
 
+void Core::AccessScalar(const void* address, uint64_t bytes, bool write, Site site) {
+  if (used_bytes_[0] == 0) Refuse(site, "position", "of the local buffers, scalars reach only UB");
+  site_ = site;
+  pipe_ = Pipe::kScalar;
+  instruction_ = pipes_.Issue(pipe_);
+  pipes_.RunScalar(cost::kScalarAccess);
+  if (write) {
+    std::fill_n(Write(address, bytes), bytes, 0);
+  } else if (const uint8_t* taints = Read(address, bytes);
+             const uint8_t taint = *std::max_element(taints, taints + bytes)) {
+    Refuse(site, "undefined", "GetValue reads ", Explain(taint));
+  }
+}
+
 void Core::LoadGlobal(const uint8_t* base, const uint8_t* address, uint64_t bytes) {
   global_.Read(base, address, bytes, site_);
 }
@@ -210,17 +229,24 @@ void Core::StoreGlobal(const uint8_t* base, const uint8_t* address, const uint8_
   if (any != 0) Refuse(site_, "undefined", "an output depends on ", Explain(any));
 }
 
-void Core::ChargeCopy(int64_t bursts, int64_t bytes, bool adjoining) {
-  const double least = adjoining ? 0 : cost::kLeastBurstBytes;
-  const double charged = static_cast<double>(bursts) * std::max(static_cast<double>(bytes), least);
-  const double rate = pipe_ == Pipe::kMte2 ? cost::kCoreLoadGbPerS : cost::kCoreStoreGbPerS;
-  pipes_.Occupy(pipe_, std::max(cost::kLeastCopy, TransferCycles(charged, rate)),
-                Cycles(cost::kCopyLatencyUs));
+void Core::ChargeCopy(int64_t bursts, int64_t bytes, int64_t pitch, bool merges_adjoining) {
+  const bool load = pipe_ == Pipe::kMte2;
+  auto charged = static_cast<double>(bytes);
+  if (pitch != bytes || !merges_adjoining) charged = std::max(charged, cost::kLeastBurstBytes);
+  // The cap keeps the cost within what was measured: an odd pitch at most doubles the time.
+  if (load && bursts > 1 && pitch != bytes && pitch % cost::kEvenPitchBytes != 0) {
+    charged += std::min(charged, cost::kOddPitchBytes);
+  }
+  const double cycles = Transfer(static_cast<double>(bursts) * charged,
+                                 load ? cost::kCoreLoadGbPerS : cost::kCoreStoreGbPerS);
+  pipes_.Occupy(pipe_, std::max(cost::kLeastCopy, cycles), Cycles(cost::kCopyLatencyUs));
 }
 
-double Core::TransferCycles(double bytes, double core_gb_per_s) const {
+double Core::Transfer(double bytes, double core_gb_per_s) {
   const double share = static_cast<double>(machine_.hbm_gb_per_s) / active_cores_;
-  return Cycles(bytes / (1000 * std::min(core_gb_per_s, share)));
+  const double start = pipes_.FreeAt(pipe_);
+  const double end = channel_.Book(start, Cycles(bytes / (1000 * share)));
+  return std::max(end - start, Cycles(bytes / (1000 * core_gb_per_s)));
 }
 
 void Core::BeginFunction(Site site) {

@@ -167,7 +167,7 @@ void CopyIn(Local dst, const uint8_t* base, const uint8_t* src, const AscendC::N
     Core& core = Core::Current();
     core.Issue(Pipe::kMte2, site);
     Expect(dst, Space::kL1, "an ND2NZ copy", site);
-    core.ChargeCopy(params.nValue, bytes, pitch == bytes);
+    core.ChargeCopy(params.nValue, bytes, pitch, true);
     for (int64_t row = 0; row < params.nValue; ++row) {
       core.LoadGlobal(base, src + row * pitch, bytes);
       for (int64_t strip = 0; strip * kBlockBytes < bytes; ++strip) {
@@ -268,6 +268,7 @@ void Multiply(Local c, Local a, Local b, Type type, const AscendC::MmadParams& p
     CheckField(site, "m (with 1, A is read as a plain vector)", params.m, 2, 4095);
     CheckField(site, "n", params.n, 1, 4095);
     CheckField(site, "k", params.k, 1, 4095);
+    if (kRegBase && params.kDirectionAlign) Refuse(site, "chip", "the 950 has no kDirectionAlign");
     Core& core = Core::Current();
     core.Issue(Pipe::kCube, site);
     Expect(a, Space::kL0A, "Mmad", site);
@@ -303,7 +304,7 @@ void CopyOut(const uint8_t* base, uint8_t* dst, Type type, Local src,
     Core& core = Core::Current();
     core.Issue(Pipe::kFixpipe, site);
     Expect(src, Space::kL0C, "Fixpipe", site);
-    core.ChargeCopy(params.mSize, params.nSize * size, params.dstStride == params.nSize);
+    core.ChargeCopy(params.mSize, params.nSize * size, params.dstStride * size, true);
   }
   const int64_t columns = params.nSize;
   for (int64_t row = 0, rows = params.mSize; row < rows; ++row) {

@@ -44,7 +44,7 @@ class Watch {
     const double issue =
         static_cast<double>(warp_accesses_ + longest_in_warp_) * cost::kSimtWarpAccess;
     const double transfer =
-        core_.TransferCycles(static_cast<double>(misses_ * kLineBytes), cost::kCoreLoadGbPerS);
+        core_.Transfer(static_cast<double>(misses_ * kLineBytes), cost::kCoreLoadGbPerS);
     const double wait = misses_ > 0 ? core_.Cycles(cost::kCopyLatencyUs) : 0;
     core_.EndFunction(cost::kSimtStartup + wait + std::max(issue, transfer));
   }

@@ -16,7 +16,8 @@ void RunOnAiCores(const Grid& grid, LaunchContext& context, const std::function<
   CheckField(site, "the number of blocks", blocks, 1, machine.cores);
   GlobalMemory global(context.regions);
   LaunchReport& report = context.report;
-  const double launch_us = cost::kLaunchUs + cost::kLaunchPerCoreUs * (blocks - 1);
+  const double launch_us = cost::kLaunchUs + cost::kLaunchPerCoreUs * (blocks - 1) +
+                           (grid.declared_ub_bytes > 0 ? cost::kSimtLaunchUs : 0);
   double slowest_us = 0;
   for (uint32_t index = 0; index < blocks; ++index) {
     Core core(machine, global, index, blocks, grid.declared_ub_bytes);

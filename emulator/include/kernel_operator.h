@@ -1,6 +1,7 @@
 // AscendC on the CPU: the calls that the kernels use, under the vendor's names and signatures.
 #pragma once
 
+#include "emulator/control.h"
 #include "emulator/copy.h"
 #include "emulator/cube.h"
 #include "emulator/language.h"

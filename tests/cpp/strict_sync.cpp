@@ -82,3 +82,22 @@ RULE(FlagNeverAwaited, "leak", "never awaited") {
   REFUSED(SetFlag<HardEvent::MTE2_V>(0));
   if (!wrong) WaitFlag<HardEvent::MTE2_V>(0);
 }
+
+RULE(ScalarReadRacesAVectorWrite, "sync", "read on S after an earlier write on V") {
+  Tiles t;
+  if (!wrong) Order<HardEvent::V_S>();
+  REFUSED(t.a.GetValue(0));
+}
+
+RULE(VectorReadRacesAScalarWrite, "sync", "read on V after an earlier write on S") {
+  Tiles t;
+  t.fresh.SetValue(0, 1.0F);
+  if (!wrong) Order<HardEvent::S_V>();
+  REFUSED(Muls(t.b, t.fresh, 2.0F, 1));
+}
+
+RULE(ScalarReadOfUnwrittenMemory, "undefined", "GetValue reads") {
+  Tiles t;
+  t.fresh.SetValue(0, 1.0F);
+  REFUSED(t.fresh.GetValue(wrong));
+}

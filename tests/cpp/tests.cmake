@@ -3,8 +3,10 @@ set(here ${CMAKE_CURRENT_LIST_DIR})
 # Each file is built once for each chip family.
 set(strict_tests
   ${here}/strict_copy.cpp
+  ${here}/strict_cube.cpp
   ${here}/strict_queue.cpp
   ${here}/strict_sync.cpp
+  ${here}/strict_values.cpp
   ${here}/strict_vector.cpp
 )
 set_source_files_properties(${here}/strict_simt.cpp PROPERTIES COMPILE_OPTIONS "${watch_accesses}")

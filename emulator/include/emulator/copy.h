@@ -51,7 +51,7 @@ inline Core& IssueCopy(Pipe pipe, const Bursts& bursts, const void* local, uint3
   Core& core = Core::Current();
   core.Issue(pipe, site);
   core.CheckAligned(local, kBlockBytes);
-  core.ChargeCopy(bursts.count, bursts.bytes, false);
+  core.ChargeCopy(bursts.count, bursts.bytes, bursts.global_pitch, false);
   return core;
 }
 

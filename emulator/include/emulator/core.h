@@ -9,6 +9,7 @@
 #include <unordered_set>
 #include <vector>
 
+#include "emulator/channel.h"
 #include "emulator/global_memory.h"
 #include "emulator/launch_context.h"
 #include "emulator/pipes.h"
@@ -53,13 +54,21 @@ class Core {
   uint8_t* Write(const void* address, uint64_t bytes);
   void CheckAligned(const void* address, uint32_t alignment) const;
 
+  // One element, by the scalar unit.
+  void AccessScalar(const void* address, uint64_t bytes, bool write, Site site);
+
+  // Whether rounding turns infinity into the largest finite value, and NaN into 0.
+  bool saturates() const { return saturates_; }
+  void set_saturates(bool saturates) { saturates_ = saturates; }
+
   void LoadGlobal(const uint8_t* base, const uint8_t* address, uint64_t bytes);
   void StoreGlobal(const uint8_t* base, const uint8_t* address, const uint8_t* taints,
                    uint64_t bytes);
-  // Times the current instruction as a copy to or from GM. Adjoining bursts count as one.
-  void ChargeCopy(int64_t bursts, int64_t bytes, bool adjoining);
-  // Cycles that this core needs to move `bytes` while the other active cores do the same.
-  double TransferCycles(double bytes, double core_gb_per_s) const;
+  // Times the current instruction as a copy to or from GM, where its bursts are `pitch` apart.
+  void ChargeCopy(int64_t bursts, int64_t bytes, int64_t pitch, bool merges_adjoining);
+  // Cycles that the current instruction needs to move `bytes`, beside this core's other copies and
+  // while the other active cores do the same.
+  double Transfer(double bytes, double core_gb_per_s);
   double Cycles(double microseconds) const { return microseconds * machine_.mhz; }
 
   // A register function is one instruction of the vector pipe, with three units of its own.
@@ -104,6 +113,7 @@ class Core {
   };
 
   std::pair<Buffer*, uint64_t> Locate(const void* address, uint64_t bytes);
+  bool IsOwn(Pipe pipe, uint32_t instruction) const;
   void CheckAfterWrite(const Block& block, const char* access);
   std::optional<Flag>& FlagSlot(Pipe from, Pipe to, int id, Site site);
 
@@ -118,8 +128,10 @@ class Core {
   std::vector<Buffer> buffers_;
   std::array<uint64_t, kSpaceNames.size()> used_bytes_{};
   bool pipe_open_ = false;
+  bool saturates_ = true;
 
   Pipes pipes_;
+  Channel channel_;
   std::vector<std::optional<Flag>> flags_;
   Pipe pipe_ = Pipe::kScalar;
   uint32_t instruction_ = 0;

@@ -9,6 +9,8 @@ namespace emulator::cost {
 // Address arithmetic and issue for one instruction.
 constexpr double kScalarIssue = 12;
 constexpr double kScalarSync = 6;
+// GetValue or SetValue: a third of the loop that adds one element.
+constexpr double kScalarAccess = (kRegBase ? 30.0 : 34.0) / 3;
 
 constexpr double kVectorStartup = kRegBase ? 30 : 22;
 constexpr double kRepeat = 1;
@@ -25,8 +27,11 @@ constexpr double kSimtStartup = 200;
 constexpr double kSimtWarpAccess = 4;
 
 constexpr double kLeastCopy = kRegBase ? 39 : 21;
-constexpr double kCopyLatencyUs = 0.2;
+constexpr double kCopyLatencyUs = kRegBase ? 0.33 : 0.2;
 constexpr double kLeastBurstBytes = 128;
+// What each burst of a load fetches in vain when its rows lie an odd pitch apart.
+constexpr int64_t kEvenPitchBytes = 128;
+constexpr double kOddPitchBytes = kRegBase ? 40 : 512;
 constexpr double kCoreLoadGbPerS = 101;
 constexpr double kCoreStoreGbPerS = 188;
 
@@ -35,7 +40,8 @@ constexpr double kL0ABytesPerCycle = 256;
 constexpr double kL0BBytesPerCycle = kRegBase ? 256 : 128;
 constexpr int64_t kFloatDepthPerCycle = kRegBase ? 1 : 4;  // Of a 16 x 16 product; 16-bit has 16.
 
-constexpr double kLaunchUs = 1.3;
-constexpr double kLaunchPerCoreUs = 0.05;
+constexpr double kLaunchUs = 0.85;
+constexpr double kLaunchPerCoreUs = kRegBase ? 0.011 : 0.075;
+constexpr double kSimtLaunchUs = 2.9;  // On top, for a launch that declares UB for SIMT.
 
 }  // namespace emulator::cost

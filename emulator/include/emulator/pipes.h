@@ -65,6 +65,7 @@ class Pipes {
   void Barrier(Pipe pipe) { Await(pipe, Signal(pipe)); }
 
   const Clock& Known(Pipe pipe) { return At(pipe).known; }
+  double FreeAt(Pipe pipe) { return At(pipe).free_at; }
   double BusyCycles(Pipe pipe) { return At(pipe).busy; }
 
   std::vector<Span> Timeline(double start_us, double mhz) const {

@@ -41,7 +41,14 @@ constexpr Station StationAt(AscendC::TPosition position) {
 namespace AscendC {
 
 // The high digit is the pipe that sets the flag, the low one the pipe that waits.
-enum class HardEvent : uint8_t { MTE2_V = 0x41, V_MTE2 = 0x14, V_MTE3 = 0x15, MTE3_V = 0x51 };
+enum class HardEvent : uint8_t {
+  MTE2_V = 0x41,
+  V_MTE2 = 0x14,
+  V_MTE3 = 0x15,
+  MTE3_V = 0x51,
+  V_S = 0x10,
+  S_V = 0x01
+};
 
 template <pipe_t pipe>
 void PipeBarrier(EMULATOR_SITE) {

@@ -42,6 +42,14 @@ EMULATOR_INLINE void Charge(Core::Unit unit, double cycles, Site site) {
   if constexpr (kStrict) Core::Current().ChargeFunction(unit, cycles, site);
 }
 
+// The chip's Div takes a subnormal operand or quotient as zero. Fast mode need not.
+EMULATOR_INLINE simd::F32 Flushed(simd::F32 value) {
+  if constexpr (!kStrict) return value;
+  const auto bits = reinterpret_cast<simd::U32>(value);
+  const auto normal = reinterpret_cast<simd::U32>((bits & 0x7f800000U) != 0);
+  return reinterpret_cast<simd::F32>(bits & (normal | 0x80000000U));
+}
+
 // Finishes an arithmetic instruction: lanes outside the mask become zero.
 template <typename Vector>
 EMULATOR_INLINE void Produce(Register& dst, Vector value, simd::U32 taints, simd::U32 mask,
@@ -215,8 +223,9 @@ EMULATOR_INLINE void Mul(RegTensor<float>& dstReg, RegTensor<float>& srcReg0,
 
 EMULATOR_INLINE void Div(RegTensor<float>& dstReg, RegTensor<float>& srcReg0,
                          RegTensor<float>& srcReg1, MaskReg& mask, EMULATOR_SITE) {
-  emulator::Produce(dstReg, srcReg0.floats() / srcReg1.floats(), srcReg0.taints | srcReg1.taints,
-                    mask.lanes, site, emulator::cost::kDivideRepeat);
+  using namespace emulator;
+  Produce(dstReg, Flushed(Flushed(srcReg0.floats()) / Flushed(srcReg1.floats())),
+          srcReg0.taints | srcReg1.taints, mask.lanes, site, cost::kDivideRepeat);
 }
 
 EMULATOR_INLINE void Muls(RegTensor<float>& dstReg, RegTensor<float>& srcReg, float scalarValue,

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "emulator/core.h"
 #include "emulator/language.h"
 #include "emulator/launch_context.h"
 
@@ -36,6 +37,18 @@ class LocalTensor {
     return {buffer_, byte_offset_};
   }
   T* GetPhyAddr() const { return reinterpret_cast<T*>(buffer_->data + byte_offset_); }
+
+#if ASCOPS_STRICT
+  // No operator uses these. They let the estimate be checked against a scalar loop.
+  T GetValue(uint32_t index, EMULATOR_SITE) const {
+    emulator::Core::Current().AccessScalar(GetPhyAddr() + index, sizeof(T), false, site);
+    return GetPhyAddr()[index];
+  }
+  void SetValue(uint32_t index, T value, EMULATOR_SITE) const {
+    emulator::Core::Current().AccessScalar(GetPhyAddr() + index, sizeof(T), true, site);
+    GetPhyAddr()[index] = value;
+  }
+#endif
 
   emulator::Buffer& buffer() const { return *buffer_; }
   uint64_t byte_offset() const { return byte_offset_; }

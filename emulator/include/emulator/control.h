@@ -1,0 +1,27 @@
+// The control register, of which only the saturation bit is emulated.
+#pragma once
+
+#include <cstdint>
+
+#include "emulator/core.h"
+#include "emulator/language.h"
+
+namespace AscendC {
+
+template <int8_t startBit, int8_t endBit>
+void SetCtrlSpr(int64_t value, EMULATOR_SITE) {
+  static_assert(startBit == 48 && endBit == 48, "only the saturation bit is emulated");
+  if constexpr (emulator::kStrict) {
+    emulator::CheckField(site, "the saturation bit", value, 0, 1);
+    emulator::Core::Current().set_saturates(value == 0);
+  }
+}
+
+template <int8_t startBit, int8_t endBit>
+int64_t GetCtrlSpr() {
+  static_assert(startBit == 48 && endBit == 48, "only the saturation bit is emulated");
+  if constexpr (emulator::kStrict) return emulator::Core::Current().saturates() ? 0 : 1;
+  return 1;
+}
+
+}  // namespace AscendC
