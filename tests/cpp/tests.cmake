@@ -24,6 +24,17 @@ endfunction()
 add_strict_tests(dav2201 0)
 add_strict_tests(dav3510 1 ${here}/strict_register.cpp ${here}/strict_simt.cpp)
 
+# The kernels that benchmarks/estimate.py compares with published timings.
+set_source_files_properties(${here}/estimate_simt.cpp PROPERTIES COMPILE_OPTIONS "${watch_accesses}")
+function(add_estimate name regbase)
+  add_executable(estimate_${name} ${here}/estimate.cpp ${ARGN})
+  emulate(estimate_${name} 1 ${regbase} -O1)
+  target_link_libraries(estimate_${name} PRIVATE checker_${name})
+endfunction()
+
+add_estimate(dav2201 0)
+add_estimate(dav3510 1 ${here}/estimate_simt.cpp)
+
 add_executable(test_c_api ${here}/c_api.cpp)
 target_compile_options(test_c_api PRIVATE -O0)
 target_link_libraries(test_c_api PRIVATE ascops test_runner)
