@@ -217,6 +217,10 @@ void Core::AccessScalar(const void* address, uint64_t bytes, bool write, Site si
   }
 }
 
+void Core::CheckKeepsNonFinite(Site site) const {
+  if (saturates_) Refuse(site, "rounding", "infinity and NaN saturate until SetCtrlSpr<48, 48>(1)");
+}
+
 void Core::LoadGlobal(const uint8_t* base, const uint8_t* address, uint64_t bytes) {
   global_.Read(base, address, bytes, site_);
 }

@@ -39,7 +39,7 @@ void Move(uint8_t* to, const uint8_t* from, int64_t bytes) {
   std::memcpy(to, from, bytes);
 }
 
-void StartLoad(const Local& dst, const Local& src, int64_t fractals, Site site) {
+[[maybe_unused]] void StartLoad(const Local& dst, const Local& src, int64_t fractals, Site site) {
   Core& core = Core::Current();
   core.Issue(Pipe::kMte1, site);
   Expect(src, Space::kL1, "LoadData", site);
@@ -114,8 +114,8 @@ std::vector<uint8_t> RowTaints(const Fractals& matrix, int64_t rows, int64_t byt
   return taints;
 }
 
-void CheckMultiply(const Local& c, const Fractals& a, const Fractals& b, int64_t size,
-                   const AscendC::MmadParams& params) {
+[[maybe_unused]] void CheckMultiply(const Local& c, const Fractals& a, const Fractals& b,
+                                    int64_t size, const AscendC::MmadParams& params) {
   Core& core = Core::Current();
   const std::vector<uint8_t> rows = RowTaints(a, params.m, params.k * size);
   const std::vector<uint8_t> columns = RowTaints(b, params.n, params.k * size);
@@ -270,6 +270,7 @@ void Multiply(Local c, Local a, Local b, Type type, const AscendC::MmadParams& p
     CheckField(site, "k", params.k, 1, 4095);
     if (kRegBase && params.kDirectionAlign) Refuse(site, "chip", "the 950 has no kDirectionAlign");
     Core& core = Core::Current();
+    core.CheckKeepsNonFinite(site);
     core.Issue(Pipe::kCube, site);
     Expect(a, Space::kL0A, "Mmad", site);
     Expect(b, Space::kL0B, "Mmad", site);
@@ -302,6 +303,7 @@ void CopyOut(const uint8_t* base, uint8_t* dst, Type type, Local src,
       Refuse(site, "rounding", "quantPre must name Fixpipe's conversion");
     }
     Core& core = Core::Current();
+    core.CheckKeepsNonFinite(site);
     core.Issue(Pipe::kFixpipe, site);
     Expect(src, Space::kL0C, "Fixpipe", site);
     core.ChargeCopy(params.mSize, params.nSize * size, params.dstStride * size, true);

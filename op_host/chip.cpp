@@ -9,8 +9,8 @@ constexpr uint32_t kKiB = 1024;
 
 // clang-format off
 //                                lanes instr row load store across transp chunk copy burst gap B/cycle cache  least
-constexpr CoreCosts kA2Costs     = {64,  30,  0,  1,   0,    7,     1,     400,  21,  7,    0,  18,  0,         16384};
-constexpr CoreCosts k950Costs    = {64,  40,  0,  2,   2,    2,     1,     400,  39,  7,    0,  17,  0,         16384};
+constexpr CoreCosts kA2Costs     = {64,  30,  0,  1,   0,    7,     1,     400,  21,  7,    28, 18,  0,         16384};
+constexpr CoreCosts k950Costs    = {64,  40,  0,  2,   2,    2,     1,     400,  39,  7,    2,  17,  0,         16384};
 constexpr CoreCosts kAvx512Costs = {16,  70,  4,  1.2, 2,    6,     45,    500,  30,  5,    90, 5,   36 * kKiB, 65536};
 constexpr CoreCosts kAvx2Costs   = {8,   70,  4,  0.7, 1,    4,     45,    500,  30,  5,    90, 5,   30 * kKiB, 65536};
 constexpr CoreCosts k128BitCosts = {4,   70,  4,  0.7, 1,    3,     90,    500,  30,  5,    90, 5,   30 * kKiB, 65536};

@@ -20,7 +20,7 @@ struct CoreCosts {
   double chunk;         // The scalar work for each chunk.
   double copy;          // Each DMA instruction.
   double burst;         // Each burst, at least.
-  double gap;           // Each jump in global memory.
+  double gap;           // Each jump in global memory; on a chip, each load at an odd pitch.
   double bytes_per_cycle;
   uint32_t cache_bytes;  // Local memory beyond this is slower; 0 if all of it is alike.
   int64_t least_bytes;   // Less traffic than this is not worth another core.

@@ -48,12 +48,12 @@ double FoldCycles(const FoldTiling<Map>& tiling, const Chip& chip, bool on_aicpu
   const auto copy = [&](bool in_source, bool may_alias) {
     const uint32_t size = SizeOf(in_source ? tiling.src_dtype : tiling.dst_dtype);
     const int64_t* strides = in_source ? src_strides : dst_strides;
-    if (!on_aicpu) return PriceCopy(shape, strides, size, chip, may_alias);
+    if (!on_aicpu) return PriceCopy(shape, strides, size, chip, in_source, may_alias);
     // The AI CPU finds its own runs, and converts each element of any but a packed float64 source.
     TileShape runs = shape;
     while (runs.split + 1 < rank && !RowsAreContiguous(tiling.axes, runs, in_source)) ++runs.split;
-    CopyCost cost =
-        PriceCopy(runs, strides, size, chip, in_source && tiling.src_dtype == Dtype::kFloat64);
+    CopyCost cost = PriceCopy(runs, strides, size, chip, in_source,
+                              in_source && tiling.src_dtype == Dtype::kFloat64);
     if (!cost.in_place) cost.cycles += runs.Rows() * costs.burst + runs.Elements() * costs.load;
     return cost;
   };

@@ -118,7 +118,7 @@ class MaxPoolSearch {
     const double passes = (chip_.regbase ? 1 : 3) + (piles_up_ ? 3 * chunks : 0);
     const double vectors = chip_.regbase ? out.Elements() / costs.lanes : LaneLayout::Cells(out);
     tile.vector = chunks * tile.vector + passes * (costs.instruction + vectors * costs.load);
-    const CopyCost store = PriceCopy(out, dst_strides, SizeOf(trial_.dtype), chip_, true);
+    const CopyCost store = PriceCopy(out, dst_strides, SizeOf(trial_.dtype), chip_, false);
     tile.memory = chunks * tile.memory + store.cycles;
     tile.chunks = chunks;
     // A scatter touches few lines of a tile that is zeroed in place.

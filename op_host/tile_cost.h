@@ -38,14 +38,17 @@ struct CopyCost {
 };
 
 inline CopyCost PriceCopy(const TileShape& shape, const int64_t* strides, uint32_t element_bytes,
-                          const Chip& chip, bool may_alias) {
+                          const Chip& chip, bool load, bool may_alias = true) {
   if (shape.Elements() == 0) return {};
   const CoreCosts& costs = *chip.costs;
   const TileBursts bursts(shape, strides, element_bytes);
   const double count = bursts.along().count;
   const double transfer = bursts.bytes() / costs.bytes_per_cycle;
   if (!chip.is_host) {
-    return {bursts.Passes() * std::max(costs.copy, count * std::max(transfer, costs.burst))};
+    double each = std::max(transfer, costs.burst);
+    const int64_t pitch = bursts.along().global_step;
+    if (load && pitch != bursts.bytes() && pitch % 128 != 0) each += std::min(each, costs.gap);
+    return {bursts.Passes() * std::max(costs.copy, count * each)};
   }
   constexpr double kStagedBytesPerCycle = 10;
   constexpr double kCacheLine = 64;

@@ -137,6 +137,7 @@ class FoldKernel {
 template <typename Map>
 __aicore__ inline void RunFold(GM_ADDR src, GM_ADDR dst, const FoldTiling<Map>& tiling) {
   AscendC::TPipe pipe;
+  const KeepNonFinite keep;
   FoldKernel<Map>(pipe, src, dst, tiling).Run(AscendC::GetBlockIdx(), AscendC::GetBlockNum());
 }
 

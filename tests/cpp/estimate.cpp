@@ -104,6 +104,7 @@ void RunElementwise(const Elementwise& kernel, Work& work) {
   const int64_t count = work["count"];
   const int64_t tile = work["tile"];
   TPipe pipe;
+  SetCtrlSpr<48, 48>(1);
   TQue<TPosition::VECIN, 1> inputs;
   TQue<TPosition::VECOUT, 1> outputs;
   TBuf<TPosition::VECCALC> wide;

@@ -59,6 +59,7 @@ struct Tiles {
   static constexpr int32_t kFloats = 256;
 
   Tiles() {
+    AscendC::SetCtrlSpr<48, 48>(1);
     for (auto& buffer : buffers) pipe.InitBuffer(buffer, kFloats * sizeof(float));
     a = buffers[0].Get<float>();
     b = buffers[1].Get<float>();

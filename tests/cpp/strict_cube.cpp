@@ -36,6 +36,8 @@ LoadData3DParamsV2<half> Image(int64_t rows, int64_t channels) {
 
 // One tensor at each step of a product. The methods run the product up to a step.
 struct Cube {
+  Cube() { SetCtrlSpr<48, 48>(1); }
+
   void Zero() {
     InitConstValue(l1.tensor.ReinterpretCast<uint16_t>(), {1, kOperandBytes / 32, 0, 0});
     l1.Pass();
@@ -226,6 +228,12 @@ RULE(AlignedDepthOnThe950, "chip", "no kDirectionAlign") {
 }
 #endif
 
+RULE(SaturatingProduct, "rounding", "saturate") {
+  Loaded t;
+  SetCtrlSpr<48, 48>(!wrong);
+  REFUSED(Mmad(t.c.tensor, t.a.tensor, t.b.tensor, {16, 16, 16}));
+}
+
 RULE(SmallProductsWithNoBarrier, "sync", "write on M after an earlier write on M") {
   Loaded t;
   Mmad(t.c.tensor, t.a.tensor, t.b.tensor, {48, 48, 16});
@@ -259,6 +267,12 @@ FIXPIPE_RULE(Bfloat16RoundedAsHalf, "rounding", "quantPre", Out<bfloat16_t>(), t
 FIXPIPE_RULE(StoreFromL1, "position", "in L0C, not L1", Out(), wrong ? t.l1.tensor.ReinterpretCast<float>() : t.c.tensor, Sums(1, 4))
 FIXPIPE_RULE(StoreOffARow, "alignment", "boundary of 64", Out(), t.c.tensor[wrong ? 8 : 16], Sums(1, 4))
 // clang-format on
+
+RULE_WITH(SaturatingStore, "rounding", "saturate", Setup().Output(16)) {
+  Multiplied t;
+  SetCtrlSpr<48, 48>(!wrong);
+  REFUSED(Fixpipe(Out<half>(), t.c.tensor, {8, 1, 16, 8, F322F16}));
+}
 
 RULE_WITH(StoreRacesTheProduct, "sync", "read on FIX after an earlier write on M",
           Setup().Output(16)) {

@@ -139,3 +139,9 @@ RULE(CompareOfPartOfARepeat, "field-width", "Compare's mask is 63") {
   const BinaryRepeatParams params{1, 1, 1, 8, 8, 8};
   REFUSED(Compare(As<uint8_t>(t.b), ints, ints, CMPMODE::EQ, wrong ? 63 : 64, 1, params));
 }
+
+RULE(SaturatingCast, "rounding", "saturate") {
+  Tiles t;
+  SetCtrlSpr<48, 48>(!wrong);
+  REFUSED(Cast(t.fresh.ReinterpretCast<half>(), t.a, RoundMode::CAST_RINT, 8));
+}

@@ -60,6 +60,7 @@ class Core {
   // Whether rounding turns infinity into the largest finite value, and NaN into 0.
   bool saturates() const { return saturates_; }
   void set_saturates(bool saturates) { saturates_ = saturates; }
+  void CheckKeepsNonFinite(Site site) const;
 
   void LoadGlobal(const uint8_t* base, const uint8_t* address, uint64_t bytes);
   void StoreGlobal(const uint8_t* base, const uint8_t* address, const uint8_t* taints,

@@ -185,6 +185,8 @@ EMULATOR_INLINE void Cast(RegTensor<T>& dstReg, RegTensor<U>& srcReg, MaskReg& m
   static_assert(trait.satMode == (kWiden ? SatMode::UNKNOWN : SatMode::NO_SAT) &&
                     trait.roundMode == (kWiden ? RoundMode::UNKNOWN : RoundMode::CAST_RINT),
                 "the chip does not take this CastTrait for these types");
+  // TPipe makes the control register, not the trait, decide.
+  if constexpr (kStrict && !kWiden) Core::Current().CheckKeepsNonFinite(site);
   const simd::U32 taints = (kWiden ? srcReg.taints : srcReg.taints | srcReg.taints >> 16) & 0xffffU;
   if constexpr (std::is_same_v<U, half>) {
     Produce(dstReg, simd::FromHalf(srcReg.low_halves), taints | taints << 16, mask.lanes, site);

@@ -317,6 +317,7 @@ void Cast(const LocalTensor<T>& dst, const LocalTensor<U>& src, const RoundMode&
            kWiden ? "a widening Cast takes CAST_NONE only"
                   : "float to bfloat16 needs an explicit rounding mode");
   }
+  if (!kWiden) Core::Current().CheckKeepsNonFinite(site);
   const auto convert = kWiden ? (kHalf ? lane_op::FromHalf : lane_op::FromBfloat16)
                               : (kHalf ? lane_op::ToHalf : lane_op::ToBfloat16);
   VectorInstruction{Operand::Dense(dst), {Operand::Dense(src)}, 1, convert}.RunCount(count, site);
