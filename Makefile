@@ -31,6 +31,7 @@ test: $(VENV)/ready
 bench: $(VENV)/ready
 	$(call install,[test],)
 	$(VENV)/bin/python -m benchmarks.cpu $(ARGS)
+	$(VENV)/bin/python -m benchmarks.npu
 
 bench-npu-model: $(VENV)/ready
 	$(call install,[test],)

@@ -1,7 +1,10 @@
 """Times fast mode beside eager PyTorch and a plain copy of the same bytes, with equal threads."""
 
+from pathlib import Path
+
 import torch
 
+from benchmarks.chart import draw
 from benchmarks.common import Summary, chosen_rows, paired_seconds, parser
 from tests import cases
 
@@ -9,6 +12,7 @@ from tests import cases
 def main():
     options = parser(__doc__)
     options.add_argument("--threads", type=int, default=torch.get_num_threads())
+    options.add_argument("--chart", type=Path, help="draw the speed-ups into this SVG file")
     arguments = options.parse_args()
     torch.set_num_threads(arguments.threads)  # ascops follows it.
     speedups, copies = Summary(), Summary()
@@ -31,6 +35,9 @@ def main():
         copies.add(case.family, ours / copy)
     speedups.print("speed-up over PyTorch")
     copies.print("time over a plain copy", worst=max)
+    if arguments.chart:
+        groups = {name: values for name, values in speedups.values.items() if "," in name}
+        arguments.chart.write_text(draw(groups))
 
 
 if __name__ == "__main__":

@@ -111,8 +111,9 @@ def test_a_view_past_its_storage_is_refused():
 
 def test_a_graph_is_never_silently_lost():
     x = torch.ones(4, requires_grad=True)
+    assert ascops.mean(x).grad_fn is not None
     with pytest.raises(ascops.AclnnError, match="requires grad"):
-        ascops.mean(x)
+        ascops.mean(x, out=torch.empty(()))
     with torch.no_grad():
         assert ascops.mean(x) == 1
 
