@@ -1,4 +1,4 @@
-"""Draws speed-ups as an SVG: a dot for each row and a bar for the geometric mean, on a log scale."""
+"""Draws speed-ups as an SVG on a log scale: a dot for each row, a bar for the geometric mean."""
 
 import math
 import statistics
