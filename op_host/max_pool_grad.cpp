@@ -14,6 +14,7 @@ namespace {
 constexpr int64_t kMostTerms = 128;
 // SIMT's data cache takes at least 32 KiB of the UB.
 constexpr uint32_t kSimtCacheBytes = 32 * 1024;
+constexpr uint32_t kSimtLineBytes = 128;
 constexpr uint32_t kSimtThreads = 512;
 
 MaxMap Planes(int64_t count) { return {{count, count, 1, 1, 0}, 1, false, 0}; }
@@ -231,11 +232,19 @@ class MaxPoolSearch {
   uint32_t IndexBytes() const { return trial_.wide_indices ? sizeof(int64_t) : sizeof(int32_t); }
 
   TileCycles PriceSimtChunk(const TileWalk<MaxMap>& walk, const TileShape& out) const {
-    const double windows = walk.ChunkShape(trial_.grads).Product(0, kMaxPoolAxes);
+    const TileShape chunk = walk.ChunkShape(trial_.grads);
+    const double windows = chunk.Product(0, kMaxPoolAxes);
     double turns = 1;
     for (const uint32_t colours : trial_.colours) turns *= colours;
     const double each = (trial_.IsLinear(out) ? 1 : 6) * (chip_.is_host ? 4 : 0.25);
-    const double bytes = windows * (SizeOf(trial_.dtype) + IndexBytes());
+    // SIMT reads whole cache lines, so each stretch of gradients and of indices wastes about one.
+    double stretch = 1;
+    for (uint32_t i = kMaxPoolAxes; i-- > 0;) {
+      stretch *= chunk.extents[i];
+      if (chunk.extents[i] < trial_.axes[i].map.src_size) break;
+    }
+    const double wasted = chip_.is_host ? 0 : 2 * kSimtLineBytes / std::max(stretch, 1.0);
+    const double bytes = windows * (SizeOf(trial_.dtype) + IndexBytes() + wasted);
     return {turns * 12 * chip_.costs->instruction + windows * each,
             bytes / chip_.costs->bytes_per_cycle, 0, 0};
   }
