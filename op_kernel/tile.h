@@ -33,14 +33,22 @@ class KeepNonFinite {
     AscendC::SetCtrlSpr<48, 48>(1);
   }
   __aicore__ inline ~KeepNonFinite() { AscendC::SetCtrlSpr<48, 48>(before_); }
-#else
-  // CANN 9.0 has no SetCtrlSpr for A2, only the built-ins under it. The other bits are left alone.
-  __aicore__ inline KeepNonFinite() : before_(get_ctrl() & kBit) { set_ctrl(get_ctrl() | kBit); }
-  __aicore__ inline ~KeepNonFinite() { set_ctrl((get_ctrl() & ~kBit) | before_); }
-  static constexpr int64_t kBit = int64_t{1} << 48;
-#endif
 
  private:
+#else
+  // CANN 9.0 has no SetCtrlSpr for A2, only the built-ins under it. The other bits are left alone.
+  __aicore__ inline KeepNonFinite() : before_(Exchange(kBit)) {}
+  __aicore__ inline ~KeepNonFinite() { Exchange(before_); }
+
+ private:
+  __aicore__ static inline int64_t Exchange(int64_t bit) {
+    using namespace AscendC;  // CANN's CPU debugger declares the built-ins there.
+    const int64_t control = get_ctrl();
+    set_ctrl((control & ~kBit) | bit);
+    return control & kBit;
+  }
+  static constexpr int64_t kBit = int64_t{1} << 48;
+#endif
   int64_t before_;
 };
 
