@@ -27,6 +27,6 @@ int64_t GetCtrlSpr() {
 }  // namespace AscendC
 
 inline int64_t get_ctrl() { return AscendC::GetCtrlSpr<48, 48>() << 48; }
-inline void set_ctrl(uint64_t config, EMULATOR_SITE) {
-  AscendC::SetCtrlSpr<48, 48>(static_cast<int64_t>(config >> 48 & 1), site);
+inline void set_ctrl(uint64_t config) {
+  if constexpr (emulator::kStrict) emulator::Core::Current().set_saturates((config >> 48 & 1) == 0);
 }
