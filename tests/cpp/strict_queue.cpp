@@ -57,6 +57,15 @@ RULE(TooManyQueueBuffers, "field-width", "the number of queue buffers is 9") {
   REFUSED(pipe.InitBuffer(que, 8 + wrong, 32));
 }
 
+RULE(TooManyQueueBuffersAtOnePosition, "field-width", "queue buffers at this position is 9") {
+  TPipe pipe;
+  TQue<TPosition::VECIN, 1> first, second;
+  TQue<TPosition::VECOUT, 1> elsewhere;
+  pipe.InitBuffer(elsewhere, 8, 32);
+  pipe.InitBuffer(first, 4, 32);
+  REFUSED(pipe.InitBuffer(second, 4 + wrong, 32));
+}
+
 RULE(TwoLivePipes, "queue", "only one TPipe") {
   std::optional<TPipe> first(std::in_place);
   if (!wrong) first.reset();

@@ -205,6 +205,13 @@ class TPipe {
   template <TPosition pos, int32_t depth>
   bool InitBuffer(TQue<pos, depth>& que, uint8_t num, uint32_t len, EMULATOR_SITE) {
     emulator::CheckField(site, "the number of queue buffers", num, 1, que.kMostBuffers);
+    if constexpr (emulator::kStrict) {
+      // Each holds an event ID, and the queues of a position share theirs.
+      uint32_t& at_position = queue_buffers_[static_cast<int>(pos)];
+      at_position += num;
+      emulator::CheckField(site, "the number of queue buffers at this position", at_position, 1,
+                           que.kMostBuffers);
+    }
     que.count_ = num;
     for (uint32_t i = 0; i < num; ++i) {
       que.slots_[i].buffer = Carve(len, true, pos, site);
@@ -235,6 +242,7 @@ class TPipe {
   }
 
   uint32_t used_ = 0;
+  std::array<uint32_t, static_cast<int>(TPosition::CO1) + 1> queue_buffers_{};
 };
 
 }  // namespace AscendC
