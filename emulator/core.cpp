@@ -218,7 +218,21 @@ void Core::AccessScalar(const void* address, uint64_t bytes, bool write, Site si
 }
 
 void Core::CheckKeepsNonFinite(Site site) const {
-  if (saturates_) Refuse(site, "rounding", "infinity and NaN saturate until SetCtrlSpr<48, 48>(1)");
+  if (saturates())
+    Refuse(site, "rounding", "infinity and NaN saturate until SetCtrlSpr<48, 48>(1)");
+}
+
+void Core::WriteControl(uint64_t value, Site site) noexcept {
+  const uint64_t others = (value ^ control_) & ~kKeepNonFiniteBit;
+  if (others != 0 && !stray_write_) stray_write_ = StrayWrite{__builtin_ctzll(others), site};
+  control_ = value;
+}
+
+void Core::CheckControlWrites() const {
+  if (stray_write_) {
+    Refuse(stray_write_->site, "field-width", "set_ctrl changes bit ", stray_write_->bit,
+           " of the control register, of which only bit 48 is emulated");
+  }
 }
 
 void Core::LoadGlobal(const uint8_t* base, const uint8_t* address, uint64_t bytes) {

@@ -23,6 +23,7 @@ void RunOnAiCores(const Grid& grid, LaunchContext& context, const std::function<
     Core core(machine, global, index, blocks, grid.declared_ub_bytes);
     block = {index, blocks, nullptr};
     kernel();
+    core.CheckControlWrites();
     core.CheckNothingLeaked();
     const double finish_us = core.pipes().FinishCycle() / machine.mhz;
     if (finish_us <= slowest_us) continue;

@@ -6,6 +6,8 @@ using namespace testing;
 
 namespace {
 
+constexpr int64_t kBit48 = int64_t{1} << 48;
+
 void Run(const std::function<void()>& kernel) {
   emulator::LaunchContext context;
   context.machine = TestedMachine();
@@ -32,6 +34,47 @@ TEST(ACoreSaturatesUntilToldOtherwise) {
     SetCtrlSpr<48, 48>(1);
     Expect(GetCtrlSpr<48, 48>() == 1, "the bit is not kept");
   });
+}
+
+TEST(TheBuiltInsShareTheSaturationBitWithSetCtrlSpr) {
+  Run([] {
+    const int64_t initial = get_ctrl();
+    Expect((initial & kBit48) == 0, "a core starts with the bit set");
+    set_ctrl(initial | kBit48);
+    Expect(GetCtrlSpr<48, 48>() == 1, "set_ctrl does not set the bit");
+    Expect(get_ctrl() == (initial | kBit48), "get_ctrl does not return what was written");
+    SetCtrlSpr<48, 48>(0);
+    Expect(get_ctrl() == initial, "SetCtrlSpr does not clear just its bit");
+    SetCtrlSpr<48, 48>(1);
+    set_ctrl(initial);
+    Expect(GetCtrlSpr<48, 48>() == 0, "set_ctrl does not clear the bit");
+  });
+}
+
+RULE(SaturationBitAboveOne, "field-width", "the saturation bit is 2") {
+  REFUSED(SetCtrlSpr<48, 48>(1 + wrong));
+}
+
+RULE(NegativeSaturationBit, "field-width", "the saturation bit is -1") {
+  REFUSED(SetCtrlSpr<48, 48>(wrong ? -1 : 0));
+}
+
+RULE(ControlWriteDropsTheOtherBits, "field-width", "set_ctrl changes bit 3 ") {
+  REFUSED(set_ctrl((wrong ? 0 : get_ctrl()) | kBit48));
+}
+
+RULE(AnotherControlBitSetAndRestored, "field-width", "set_ctrl changes bit 47 ") {
+  const int64_t before = get_ctrl();
+  REFUSED(set_ctrl(before | kBit48 >> (wrong ? 1 : 0)));
+  set_ctrl(before);
+}
+
+RULE(AnotherControlBitSetInADestructor, "field-width", "set_ctrl changes bit 49 ") {
+  struct Guard {
+    ~Guard() { REFUSED(set_ctrl(get_ctrl() | bit)); }
+    int64_t bit;
+  };
+  const Guard guard{kBit48 << (wrong ? 1 : 0)};
 }
 
 #if ASCOPS_REGBASE

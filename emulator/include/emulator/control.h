@@ -26,7 +26,12 @@ int64_t GetCtrlSpr() {
 
 }  // namespace AscendC
 
-inline int64_t get_ctrl() { return AscendC::GetCtrlSpr<48, 48>() << 48; }
-inline void set_ctrl(uint64_t config) {
-  if constexpr (emulator::kStrict) emulator::Core::Current().set_saturates((config >> 48 & 1) == 0);
+inline int64_t get_ctrl() {
+  using namespace emulator;
+  if constexpr (kStrict) return static_cast<int64_t>(Core::Current().control());
+  return kInitialControl | kKeepNonFiniteBit;
+}
+
+inline void set_ctrl(uint64_t config, EMULATOR_SITE) noexcept {
+  if constexpr (emulator::kStrict) emulator::Core::Current().WriteControl(config, site);
 }

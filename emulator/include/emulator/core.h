@@ -26,6 +26,11 @@ enum Taint : uint8_t {
   kUnfenced = 128,  // Not a reason: stored by the running register function, and not yet visible.
 };
 
+// The control register's one emulated bit, and the value that the 950 starts with. A2 is given the
+// same, so that a write which drops the other bits shows there too.
+constexpr uint64_t kKeepNonFiniteBit = uint64_t{1} << 48;
+constexpr uint64_t kInitialControl = uint64_t{1} << 60 | uint64_t{1} << 3;
+
 class Core {
  public:
   Core(const Machine& machine, GlobalMemory& global, uint32_t index, uint32_t active_cores,
@@ -58,9 +63,16 @@ class Core {
   void AccessScalar(const void* address, uint64_t bytes, bool write, Site site);
 
   // Whether rounding turns infinity into the largest finite value, and NaN into 0.
-  bool saturates() const { return saturates_; }
-  void set_saturates(bool saturates) { saturates_ = saturates; }
+  bool saturates() const { return (control_ & kKeepNonFiniteBit) == 0; }
+  void set_saturates(bool saturates) {
+    control_ = (control_ & ~kKeepNonFiniteBit) | (saturates ? 0 : kKeepNonFiniteBit);
+  }
   void CheckKeepsNonFinite(Site site) const;
+
+  // Kernels write the register in destructors, so a wrong write is refused only when they end.
+  uint64_t control() const { return control_; }
+  void WriteControl(uint64_t value, Site site) noexcept;
+  void CheckControlWrites() const;
 
   void LoadGlobal(const uint8_t* base, const uint8_t* address, uint64_t bytes);
   void StoreGlobal(const uint8_t* base, const uint8_t* address, const uint8_t* taints,
@@ -112,6 +124,10 @@ class Core {
     Event event;
     Site site;
   };
+  struct StrayWrite {
+    int bit;  // The lowest that it changed, other than the saturation bit.
+    Site site;
+  };
 
   std::pair<Buffer*, uint64_t> Locate(const void* address, uint64_t bytes);
   bool IsOwn(Pipe pipe, uint32_t instruction) const;
@@ -129,7 +145,8 @@ class Core {
   std::vector<Buffer> buffers_;
   std::array<uint64_t, kSpaceNames.size()> used_bytes_{};
   bool pipe_open_ = false;
-  bool saturates_ = true;
+  uint64_t control_ = kInitialControl;
+  std::optional<StrayWrite> stray_write_;  // The first.
 
   Pipes pipes_;
   Channel channel_;
