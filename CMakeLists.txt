@@ -32,7 +32,8 @@ endforeach()
 list(APPEND api_sources op_api/descriptors.cpp op_api/executor.cpp op_api/kernel_library.cpp
      op_api/max_pool_indices.cpp)
 
-add_library(planner OBJECT op_host/chip.cpp op_host/conv_grad_tiles.cpp ${host_sources})
+add_library(planner OBJECT op_host/chip.cpp op_host/conv_grad_cube.cpp op_host/conv_grad_depthwise.cpp
+            ${host_sources})
 target_compile_options(planner PRIVATE $<$<CONFIG:Release>:-O2>)
 
 # ---- The CPU library, and the kernels once for each emulated target ----

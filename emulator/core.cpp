@@ -292,15 +292,11 @@ void Core::StoreInFunction(void* address, const uint8_t* taints, uint64_t bytes)
   unfenced_.emplace_back(stored, bytes);
 }
 
-void Core::FenceFunction() {
+void Core::EndFunction(double startup_cycles) {
   for (const auto& [taints, bytes] : unfenced_) {
     for (uint64_t i = 0; i < bytes; ++i) taints[i] &= ~kUnfenced;
   }
   unfenced_.clear();
-}
-
-void Core::EndFunction(double startup_cycles) {
-  FenceFunction();
   in_function_ = false;
   pipes_.Occupy(Pipe::kVector,
                 startup_cycles + *std::max_element(unit_cycles_.begin(), unit_cycles_.end()));

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cstring>
+#include <optional>
+#include <utility>
 #include <vector>
 
 #include "emulator/bursts.h"
@@ -95,6 +97,49 @@ void Turn(const Fractals& dst, const Fractals& src, int64_t rows, int64_t column
   }
 }
 
+struct Move2D {
+  Local dst;
+  Local src;
+  AscendC::LoadData2DParamsV2 params;
+
+  Fractals From() const {
+    return {src.data, kFractalBytes, params.srcStride * kFractalBytes, params.ifTranspose};
+  }
+
+  void Run() const {
+    const Fractals to = {dst.data, kFractalBytes, params.dstStride * kFractalBytes};
+    if (params.ifTranspose) {
+      return Turn(to, From(), params.mStep * kFractalRows, params.kStep * kBlockBytes / src.size,
+                  src.size);
+    }
+    for (int64_t strip = 0; strip < params.kStep; ++strip) {
+      Move(to.Block(0, strip), From().Block(0, strip), params.mStep * kFractalBytes);
+    }
+  }
+};
+
+// Fast mode holds back the latest load into L0A and into L0B, and Mmad reads their sources in L1.
+// Anything that could tell the difference carries them out first.
+thread_local std::array<std::optional<Move2D>, 2> held_loads;
+
+std::optional<Move2D>& HeldLoad(Space space) { return held_loads[space == Space::kL0B ? 1 : 0]; }
+
+void Settle(std::optional<Move2D>& load) {
+  if (load) std::exchange(load, std::nullopt)->Run();
+}
+void SettleLoads() {
+  if constexpr (!kStrict) std::for_each(held_loads.begin(), held_loads.end(), Settle);
+}
+
+Fractals NzOperand(const Local& tensor, int64_t rows) {
+  std::optional<Move2D>& load = HeldLoad(tensor.space);
+  if (load && load->dst.data == tensor.data &&
+      load->params.dstStride * kFractalRows == WholeFractals(rows))
+    return load->From();
+  Settle(load);
+  return Fractals::Nz(tensor.data, rows);
+}
+
 // What each row of an operand passes on to the sums that use it.
 std::vector<uint8_t> RowTaints(const Fractals& matrix, int64_t rows, int64_t bytes) {
   std::vector<uint8_t> taints(rows);
@@ -136,6 +181,32 @@ std::vector<uint8_t> RowTaints(const Fractals& matrix, int64_t rows, int64_t byt
   }
 }
 
+// What the ND2NZ and DN2NZ copies share. `bursts` says how the matrix lies in GM.
+template <typename Params>
+void CheckCopyIn(const Local& dst, const uint8_t* base, const uint8_t* src, const Params& params,
+                 const Bursts& bursts, Site site) {
+  const int64_t strips = Strips(params.dValue, dst.size);
+  CheckField(site, "nValue", params.nValue, 1, 16384);
+  CheckField(site, "dstNzC0Stride", params.dstNzC0Stride, 1, 16384);
+  CheckField(site, "dstNzNStride", params.dstNzNStride, 1, 16384);
+  if (strips > 1 && params.dstNzC0Stride <= (params.nValue - 1) * params.dstNzNStride) {
+    Refuse(site, "overlap", "the strips of a copy into NZ overlap");
+  }
+  Core& core = Core::Current();
+  core.Issue(Pipe::kMte2, site);
+  Expect(dst, Space::kL1, "a copy into NZ", site);
+  core.ChargeCopy(bursts.count, bursts.bytes, bursts.global_pitch, true);
+  for (int64_t i = 0; i < bursts.count; ++i) {
+    core.LoadGlobal(base, src + i * bursts.global_pitch, bursts.bytes);
+  }
+  for (int64_t row = 0; row < params.nValue; ++row) {
+    for (int64_t strip = 0; strip < strips; ++strip) {
+      const int64_t block = row * params.dstNzNStride + strip * params.dstNzC0Stride;
+      std::memset(core.Write(dst.data + block * kBlockBytes, kBlockBytes), 0, kBlockBytes);
+    }
+  }
+}
+
 // Rounds `count` floats, at most 16.
 void StoreNarrowed(uint8_t* to, const uint8_t* from, int64_t count, Type type) {
   constexpr int64_t kLanes = std::min<int64_t>(simd::kLanes, kSquareFloats);
@@ -156,36 +227,45 @@ void CopyIn(Local dst, const uint8_t* base, const uint8_t* src, const AscendC::N
   const int64_t pitch = params.srcDValue * dst.size;
   if constexpr (kStrict) {
     CheckField(site, "ndNum, of which only 1 is emulated,", params.ndNum, 1, 1);
-    CheckField(site, "nValue", params.nValue, 1, 16384);
     params.dValue.Check(site, "dValue", 1);
     params.srcDValue.Check(site, "srcDValue", 1);
-    CheckField(site, "dstNzC0Stride", params.dstNzC0Stride, 1, 16384);
-    CheckField(site, "dstNzNStride", params.dstNzNStride, 1, 16384);
-    if (bytes > kBlockBytes && params.dstNzC0Stride <= (params.nValue - 1) * params.dstNzNStride) {
-      Refuse(site, "overlap", "the strips of an ND2NZ copy overlap");
-    }
-    Core& core = Core::Current();
-    core.Issue(Pipe::kMte2, site);
-    Expect(dst, Space::kL1, "an ND2NZ copy", site);
-    core.ChargeCopy(params.nValue, bytes, pitch, true);
-    for (int64_t row = 0; row < params.nValue; ++row) {
-      core.LoadGlobal(base, src + row * pitch, bytes);
-      for (int64_t strip = 0; strip * kBlockBytes < bytes; ++strip) {
-        const int64_t block = row * params.dstNzNStride + strip * params.dstNzC0Stride;
-        std::memset(core.Write(dst.data + block * kBlockBytes, kBlockBytes), 0, kBlockBytes);
-      }
-    }
+    CheckCopyIn(dst, base, src, params, {params.nValue, bytes, pitch, 0}, site);
   }
+  SettleLoads();
   const int64_t strip_step = params.dstNzC0Stride * kBlockBytes;
   const int64_t row_step = params.dstNzNStride * kBlockBytes;
   for (int64_t row = 0, rows = params.nValue; row < rows; ++row, src += pitch) {
     uint8_t* to = dst.data + row * row_step;
+    if (pitch != bytes) Prefetch<false>(src, 4 * pitch, bytes);
     int64_t done = 0;
     for (; done + kBlockBytes <= bytes; done += kBlockBytes, to += strip_step)
       std::memcpy(to, src + done, kBlockBytes);
     if (done == bytes) continue;
     std::memset(to, 0, kBlockBytes);
     CopyShort<kBlockBytes / 2>(to, src + done, bytes - done);
+  }
+}
+
+void CopyIn(Local dst, const uint8_t* base, const uint8_t* src, const AscendC::Dn2NzParams& params,
+            Site site) {
+  const auto pitch = static_cast<int64_t>(params.srcDValue) * dst.size;
+  if constexpr (kStrict) {
+    if (!kRegBase) Refuse(site, "chip", "A2 has no DN2NZ copy");
+    CheckField(site, "dnNum, of which only 1 is emulated,", params.dnNum, 1, 1);
+    CheckField(site, "dValue", params.dValue, 1, (1 << 21) - 1);
+    CheckField(site, "srcDValue", static_cast<int64_t>(params.srcDValue), 1,
+               (int64_t{1} << 40) - 1);
+    CheckCopyIn(dst, base, src, params, {params.dValue, params.nValue * dst.size, pitch, 0}, site);
+  }
+  SettleLoads();
+  const int64_t width = kBlockBytes / dst.size;
+  for (int64_t column = 0; column < params.dValue; ++column, src += pitch) {
+    uint8_t* to =
+        dst.data + column / width * params.dstNzC0Stride * kBlockBytes + column % width * dst.size;
+    for (int64_t row = 0; row < params.nValue; ++row, to += params.dstNzNStride * kBlockBytes) {
+      if (column % width == 0) std::memset(to, 0, kBlockBytes);
+      CopyShort<2>(to, src + row * dst.size, dst.size);
+    }
   }
 }
 
@@ -202,6 +282,7 @@ void Fill(Local dst, const AscendC::InitConstValueParams<uint16_t>& params, Site
                         cost::kLeastCopy + static_cast<double>(bytes) / cost::kL0ABytesPerCycle);
     std::memset(core.Write(dst.data, bytes), 0, bytes);
   }
+  SettleLoads();
   std::memset(dst.data, 0, bytes);
 }
 
@@ -209,11 +290,13 @@ void Load(Local dst, Local src, const AscendC::LoadData2DParams& params, Site si
   if constexpr (kStrict) {
     params.repeatTimes.Check(site, "repeatTimes");
     params.srcStride.Check(site, "srcStride");
+    params.dstGap.Check(site, "dstGap");
     StartLoad(dst, src, params.repeatTimes, site);
   }
+  SettleLoads();
   for (int64_t i = 0; i < params.repeatTimes; ++i) {
-    Move(dst.data + i * kFractalBytes, src.data + i * params.srcStride * kFractalBytes,
-         kFractalBytes);
+    Move(dst.data + i * (1 + params.dstGap) * kFractalBytes,
+         src.data + i * params.srcStride * kFractalBytes, kFractalBytes);
   }
 }
 
@@ -229,15 +312,15 @@ void Load(Local dst, Local src, const AscendC::LoadData2DParamsV2& params, Site 
     }
     StartLoad(dst, src, params.mStep * params.kStep, site);
   }
-  const Fractals to = {dst.data, kFractalBytes, params.dstStride * kFractalBytes};
-  const Fractals from = {src.data, kFractalBytes, params.srcStride * kFractalBytes};
-  if (params.ifTranspose) {
-    return Turn(to, from, params.mStep * kFractalRows, params.kStep * kBlockBytes / src.size,
-                src.size);
-  }
-  for (int64_t strip = 0; strip < params.kStep; ++strip) {
-    Move(to.Block(0, strip), from.Block(0, strip), params.mStep * kFractalBytes);
-  }
+  if constexpr (kStrict) return Move2D{dst, src, params}.Run();
+  Settle(HeldLoad(dst.space));
+  HeldLoad(dst.space) = {dst, src, params};
+}
+
+void Discard(const Buffer& operand) {
+  std::optional<Move2D>& load = HeldLoad(operand.space);
+  if (load && load->dst.data >= operand.data && load->dst.data < operand.data + operand.bytes)
+    load.reset();
 }
 
 void LoadImage(Local dst, Local src, int64_t rows, int64_t channels, int64_t taken_rows,
@@ -262,8 +345,8 @@ void LoadImage(Local dst, Local src, int64_t rows, int64_t channels, int64_t tak
 void Multiply(Local c, Local a, Local b, Type type, const AscendC::MmadParams& params, Site site) {
   const int64_t strips =
       Strips(params.kDirectionAlign ? WholeFractals(params.k) : params.k.value, a.size);
-  const Fractals left = kRegBase ? Fractals::Nz(a.data, params.m) : Fractals::Zz(a.data, strips);
-  const Fractals right = Fractals::Nz(b.data, params.n);
+  const Fractals left = kRegBase ? NzOperand(a, params.m) : Fractals::Zz(a.data, strips);
+  const Fractals right = NzOperand(b, params.n);
   if constexpr (kStrict) {
     CheckField(site, "m (with 1, A is read as a plain vector)", params.m, 2, 4095);
     CheckField(site, "n", params.n, 1, 4095);
@@ -310,6 +393,7 @@ void CopyOut(const uint8_t* base, uint8_t* dst, Type type, Local src,
   }
   const int64_t columns = params.nSize;
   for (int64_t row = 0, rows = params.mSize; row < rows; ++row) {
+    Prefetch<true>(dst, (row + 4) * params.dstStride * size, columns * size);
     for (int64_t column = 0; column < columns; column += kSquareFloats) {
       const int64_t count = std::min(kSquareFloats, columns - column);
       const uint8_t* from =

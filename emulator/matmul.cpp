@@ -17,8 +17,7 @@ constexpr int64_t kRun = 128;
 constexpr uint32_t kVectorBytes = kStrict ? 16 : simd::kBytes;
 using Vector = simd::VectorOf<float, kVectorBytes>::Type;
 constexpr int kLanes = kVectorBytes / sizeof(float);
-constexpr int kVectors = kFractalRows / kLanes;
-constexpr int kRows = 12 / kVectors;  // Twelve sums hide the latency of two FMA units.
+constexpr int kSums = 12;  // So many vectors of sums hide the latency of two FMA units.
 
 // `count` is a whole number of fractals.
 void Widen(float* to, const uint8_t* from, int64_t count, Type type) {
@@ -66,63 +65,106 @@ Strips AsStrips(const Fractals& matrix, Type type, int64_t rows, int64_t columns
   return {copy.data(), width, step};
 }
 
-// Turns 16 rows of b into `depth` rows of 16.
-void PackPanel(float* panel, const Strips& b, int64_t row, int64_t column, int64_t depth) {
+// Gives `depth` terms for each of 16 columns of the product, as rows of 16.
+const float* PackPanel(float* panel, const Strips& b, bool turned, int64_t column, int64_t term,
+                       int64_t depth) {
+  if (turned && b.width == kFractalRows) return b.At(term, column);
+  if (turned) {
+    const float* from = b.At(term, column);
+    for (int64_t i = 0; i < depth; ++i, from += kStrip) {
+      std::memcpy(panel + i * kFractalRows, from, kBlockBytes);
+      std::memcpy(panel + i * kFractalRows + kStrip, from + b.step, kBlockBytes);
+    }
+    return panel;
+  }
   uint64_t to[kFractalRows];
   uint64_t from[kFractalRows];
   for (int64_t i = 0; i < kFractalRows; ++i) {
     to[i] = reinterpret_cast<uint64_t>(panel + i * kStrip);
-    from[i] = reinterpret_cast<uint64_t>(b.At(row + i, 0));
+    from[i] = reinterpret_cast<uint64_t>(b.data + (column + i) * b.width);
   }
   for (int64_t done = 0; done < depth; done += kStrip) {
-    TransposeRepeat(to, done * kFractalRows * 4, from, (b.At(0, column + done) - b.data) * 4);
+    TransposeRepeat(to, done * kFractalRows * 4, from, (b.At(0, term + done) - b.data) * 4);
   }
+  return panel;
 }
 
-template <int kHeight, int kWidth>
-void MultiplyRows(float* c, const float* a, int64_t a_step, const float* panel, int64_t depth,
-                  bool accumulate) {
+// Some terms of the product, for one strip of its columns.
+struct Panel {
+  float* c;
+  const float* a;  // At the first term.
+  int64_t a_step;
+  const float* b;
+  int64_t rows;  // An even number, which whole fractals have room for.
+  int64_t depth;
+  bool accumulate;
+};
+
+// kWidth is that of a's strips.
+template <int kHeight, int kVectors, int kWidth, bool kTurned>
+EMULATOR_INLINE void MultiplyRows(const Panel& panel, int64_t first) {
   Vector sums[kHeight][kVectors] = {};
+  const float* a = panel.a + (kTurned ? 0 : first * kWidth);
+  const float* b = panel.b;
+  int64_t places[kHeight];
+#pragma GCC unroll 12
+  for (int64_t row = 0; row < kHeight; ++row) {
+    places[row] =
+        kTurned ? (first + row) / kWidth * panel.a_step + (first + row) % kWidth : row * kWidth;
+  }
   const auto step = [&](int64_t i) __attribute__((always_inline)) {
 #pragma GCC unroll 12
     for (int row = 0; row < kHeight; ++row) {
 #pragma GCC unroll 4
-      for (int v = 0; v < kVectors; ++v) {
-        sums[row][v] +=
-            simd::Load<Vector>(panel + i * kFractalRows + v * kLanes) * a[row * kWidth + i];
+      for (int64_t v = 0; v < kVectors; ++v) {
+        sums[row][v] += simd::Load<Vector>(b + i * kFractalRows + v * kLanes) *
+                        a[places[row] + i * (kTurned ? kWidth : 1)];
       }
     }
   };
-  for (; depth >= kWidth; depth -= kWidth, a += a_step, panel += kWidth * kFractalRows) {
+  int64_t depth = panel.depth;
+  const int64_t a_step = kTurned ? int64_t{kWidth} * kWidth : panel.a_step;
+  for (; depth >= kWidth; depth -= kWidth, a += a_step, b += kWidth * kFractalRows) {
 #pragma GCC unroll 4
     for (int64_t i = 0; i < kWidth; ++i) step(i);
   }
   for (int64_t i = 0; i < depth; ++i) step(i);
+  float* c = panel.c + first * kFractalRows;
+  const bool accumulate = panel.accumulate;
 #pragma GCC unroll 12
-  for (int row = 0; row < kHeight; ++row) {
+  for (int64_t row = 0; row < kHeight; ++row) {
 #pragma GCC unroll 4
-    for (int v = 0; v < kVectors; ++v) {
+    for (int64_t v = 0; v < kVectors; ++v) {
       float* to = c + row * kFractalRows + v * kLanes;
       simd::Store(to, accumulate ? simd::Load<Vector>(to) + sums[row][v] : sums[row][v]);
     }
   }
 }
 
-template <int kWidth>
-void MultiplyPanel(float* c, const float* a, int64_t a_step, const float* panel, int64_t rows,
-                   int64_t depth, bool accumulate) {
+template <int kColumns, int kWidth, bool kTurned>
+void MultiplyPanel(const Panel& panel) {
+  constexpr int kVectors = std::max(kColumns / kLanes, 1);
+  constexpr int kRows = std::max(kSums / kVectors, 4);
+
   int64_t row = 0;
-  for (; row + kRows <= rows; row += kRows) {
-    MultiplyRows<kRows, kWidth>(c + row * kFractalRows, a + row * kWidth, a_step, panel, depth,
-                                accumulate);
+  // Two blocks of four rows are quicker than one of six and one of two.
+  const int64_t spared = kRows == 6 && panel.rows % 6 == 2 ? kRows : 0;
+  for (; row + kRows + spared <= panel.rows; row += kRows)
+    MultiplyRows<kRows, kVectors, kWidth, kTurned>(panel, row);
+  for (; kRows > 4 && row + 4 <= panel.rows; row += 4)
+    MultiplyRows<4, kVectors, kWidth, kTurned>(panel, row);
+  for (; row < panel.rows; row += 2) MultiplyRows<2, kVectors, kWidth, kTurned>(panel, row);
+}
+
+template <int kColumns>
+void MultiplyPanel(const Panel& panel, int64_t width, bool turned) {
+  if (width == kStrip) {
+    (turned ? MultiplyPanel<kColumns, kStrip, true>
+            : MultiplyPanel<kColumns, kStrip, false>)(panel);
+  } else {
+    (turned ? MultiplyPanel<kColumns, 2 * kStrip, true>
+            : MultiplyPanel<kColumns, 2 * kStrip, false>)(panel);
   }
-  for (; row + 2 <= rows; row += 2) {
-    MultiplyRows<2, kWidth>(c + row * kFractalRows, a + row * kWidth, a_step, panel, depth,
-                            accumulate);
-  }
-  if (row < rows)
-    MultiplyRows<1, kWidth>(c + row * kFractalRows, a + row * kWidth, a_step, panel, depth,
-                            accumulate);
 }
 
 }  // namespace
@@ -131,16 +173,26 @@ void MultiplyFractals(float* c, const Fractals& a, const Fractals& b, Type type,
                       int64_t n, int64_t k, bool accumulate) {
   thread_local std::vector<float> a_copy;
   thread_local std::vector<float> b_copy;
-  const Strips left = AsStrips(a, type, m, k, a_copy);
-  const Strips right = AsStrips(b, type, n, k, b_copy);
-  const auto multiply = left.width == kStrip ? MultiplyPanel<kStrip> : MultiplyPanel<2 * kStrip>;
-  alignas(64) float panel[kRun * kFractalRows];
+  const Strips left =
+      a.turned ? AsStrips(a, type, k, WholeFractals(m), a_copy) : AsStrips(a, type, m, k, a_copy);
+  const Strips right =
+      b.turned ? AsStrips(b, type, k, WholeFractals(n), b_copy) : AsStrips(b, type, n, k, b_copy);
+  alignas(64) float packed[kRun * kFractalRows];
   for (int64_t done = 0; done < k; done += kRun) {
     const int64_t depth = std::min(kRun, k - done);
     for (int64_t column = 0; column < n; column += kFractalRows) {
-      PackPanel(panel, right, column, done, depth);
-      multiply(c + column * WholeFractals(m), left.At(0, done), left.step, panel, m, depth,
-               accumulate || done > 0);
+      const Panel panel = {c + column * WholeFractals(m),
+                           a.turned ? left.At(done, 0) : left.At(0, done),
+                           left.step,
+                           PackPanel(packed, right, b.turned, column, done, depth),
+                           m + m % 2,
+                           depth,
+                           accumulate || done > 0};
+      if (n - column > kStrip) {
+        MultiplyPanel<kFractalRows>(panel, left.width, a.turned);
+      } else {
+        MultiplyPanel<kStrip>(panel, left.width, a.turned);
+      }
     }
   }
 }

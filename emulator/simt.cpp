@@ -129,6 +129,7 @@ void RunThreadsChecked(dim3 threads, const std::function<void()>& thread, Site s
              kMostThreads);
   Core& core = Core::Current();
   core.CheckRoomForSimt(site);
+  core.CheckKeepsNonFinite(site);  // Its conversions saturate too.
   core.BeginFunction(site);
   // Lines outlast a call only while all of them fit in the least cache.
   if (core.cached_lines().size() > kCacheLines) core.cached_lines().clear();

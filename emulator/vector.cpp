@@ -107,8 +107,12 @@ void VectorInstruction::Run(uint32_t mask, int64_t repeats, uint32_t last_mask, 
       CheckOverlap(dst, sources[i], repeat, count, site);
       inputs[i] = sources[i].Read(core, repeat, count, may_accumulate && i == 1);
     }
-    dst.Write(core, repeat, count,
-              {compute(inputs[0], inputs[1], scalar), inputs[0].taints | inputs[1].taints});
+    Lanes result = {compute(inputs[0], inputs[1], scalar), inputs[0].taints | inputs[1].taints};
+    if (adds_to_dst) {
+      const Lanes before = dst.Read(core, repeat, count, false);
+      result = {lane_op::Add(before, result, 0), before.taints | result.taints};
+    }
+    dst.Write(core, repeat, count, result);
   }
 }
 

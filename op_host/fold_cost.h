@@ -10,26 +10,6 @@
 
 namespace ascops {
 
-inline double SumCycles(const RowSum& sum, const Chip& chip, bool narrow_copy) {
-  const CoreCosts& costs = *chip.costs;
-  const double rows = sum.Rows();
-  const double vectors = std::ceil(sum.run / costs.lanes / (narrow_copy ? 2 : 1));
-  if (!chip.regbase) {
-    if (sum.IsAcrossLanes()) {
-      return costs.instruction * std::ceil(rows / kMostRepeats) + rows * costs.across_lanes;
-    }
-    return costs.instruction * Sweep(sum).instructions +
-           rows * sum.width * std::max(sum.taps, 1U) * vectors * costs.load;
-  }
-  const double calls = costs.instruction * sum.loops[0].count;
-  if (sum.IsAcrossLanes() && sum.taps > kMostTapsOneByOne) {
-    return calls +
-           rows * (costs.row + costs.across_lanes + std::ceil(sum.taps / costs.lanes) * costs.load);
-  }
-  const double loads = sum.accumulate ? 2 : sum.taps;
-  return calls + rows * (costs.row + vectors * (loads * costs.load + sum.width * costs.store));
-}
-
 // The cycles that the busiest of `cores` takes.
 template <typename Map>
 double FoldCycles(const FoldTiling<Map>& tiling, const Chip& chip, bool on_aicpu, int64_t cores) {

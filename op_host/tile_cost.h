@@ -2,8 +2,10 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 
 #include "op_host/chip.h"
+#include "op_kernel/row_sum.h"
 #include "op_kernel/tile_bursts.h"
 #include "op_kernel/tile_walk.h"
 
@@ -25,11 +27,37 @@ bool RowsAreContiguous(const TiledAxis<Map>* axes, const TileShape& shape, bool 
   return true;
 }
 
+inline double SumCycles(const RowSum& sum, const Chip& chip, bool narrow_copy) {
+  const CoreCosts& costs = *chip.costs;
+  const double rows = sum.Rows();
+  const double vectors = std::ceil(sum.run / costs.lanes / (narrow_copy ? 2 : 1));
+  if (!chip.regbase) {
+    if (sum.IsAcrossLanes()) {
+      return costs.instruction * std::ceil(rows / kMostRepeats) + rows * costs.across_lanes;
+    }
+    return costs.instruction * Sweep(sum).instructions +
+           rows * sum.width * std::max(sum.taps, 1U) * vectors * costs.load;
+  }
+  const double calls = costs.instruction * sum.loops[0].count;
+  if (sum.IsAcrossLanes() && sum.taps > kMostTapsOneByOne) {
+    return calls +
+           rows * (costs.row + costs.across_lanes + std::ceil(sum.taps / costs.lanes) * costs.load);
+  }
+  const double loads = sum.accumulate ? 2 : sum.taps;
+  return calls + rows * (costs.row + vectors * (loads * costs.load + sum.width * costs.store));
+}
+
 inline double TransposeCycles(const TileShape& shape, const CoreCosts& costs) {
   const double row_groups = CeilDiv(shape.Rows(), kTransposeRows);
   const double column_groups = CeilDiv(shape.Columns(), kBlockFloats);
   return 2 * costs.instruction * std::min(row_groups, column_groups) +
          costs.transpose * row_groups * column_groups;
+}
+
+// On a chip, for each of several bursts that start `pitch` bytes apart.
+inline double BurstCycles(int64_t bytes, int64_t pitch, const CoreCosts& costs, bool load) {
+  const double each = std::max(static_cast<double>(bytes) / costs.bytes_per_cycle, costs.burst);
+  return each + (load && pitch != bytes && pitch % 128 != 0 ? std::min(each, costs.gap) : 0);
 }
 
 struct CopyCost {
@@ -43,15 +71,13 @@ inline CopyCost PriceCopy(const TileShape& shape, const int64_t* strides, uint32
   const CoreCosts& costs = *chip.costs;
   const TileBursts bursts(shape, strides, element_bytes);
   const double count = bursts.along().count;
-  const double transfer = bursts.bytes() / costs.bytes_per_cycle;
   if (!chip.is_host) {
-    double each = std::max(transfer, costs.burst);
-    const int64_t pitch = bursts.along().global_step;
-    if (load && pitch != bursts.bytes() && pitch % 128 != 0) each += std::min(each, costs.gap);
+    const double each = BurstCycles(bursts.bytes(), bursts.along().global_step, costs, load);
     return {bursts.Passes() * std::max(costs.copy, count * each)};
   }
   constexpr double kStagedBytesPerCycle = 10;
   constexpr double kCacheLine = 64;
+  const double transfer = bursts.bytes() / costs.bytes_per_cycle;
   const bool in_place = may_alias && count == 1 && bursts.Passes() == 1;
   const auto gap = static_cast<double>(bursts.along().global_step - bursts.bytes());
   const double staging = in_place ? 0 : costs.burst + bursts.bytes() / kStagedBytesPerCycle;

@@ -85,6 +85,13 @@ ASCOPS_SHARED constexpr uint32_t RoundUp(uint32_t value, uint32_t multiple) {
   return (value + multiple - 1) & ~(multiple - 1);
 }
 
+// Takes the next digit of a tile's number.
+ASCOPS_SHARED constexpr int64_t TakeDigit(int64_t& number, int64_t base) {
+  const int64_t digit = number % base;
+  number /= base;
+  return digit;
+}
+
 // The positions from begin up to, but without, end.
 struct Range {
   int64_t begin;

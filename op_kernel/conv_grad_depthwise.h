@@ -1,11 +1,12 @@
-// Both gradients of a depthwise convolution on the vector unit, with channels as lanes. Each tap
-// pairs a box of windows with a strided box of cells. The input gradient adds windows x weight
-// to the cells; the weight gradient adds up windows x cells.
+// Both gradients of a depthwise convolution on the vector unit, with channels as lanes. A tensor
+// that has its channels first is transposed inside the UB. For the input gradient, each phase of a
+// patch is one weighted sum of the box; for the weight gradient, each tap adds up windows x cells.
 #pragma once
 
 #include "op_kernel/conv_grad.h"
 #include "op_kernel/tile_copy.h"
 #include "op_kernel/tile_math.h"
+#include "op_kernel/tile_transpose.h"
 
 namespace ascops {
 
@@ -15,159 +16,225 @@ class DepthwiseKernel {
   __aicore__ inline DepthwiseKernel(AscendC::TPipe& pipe, GM_ADDR grads, GM_ADDR other, GM_ADDR dst,
                                     const DepthwiseTiling& tiling)
       : tiling_(tiling), shape_(tiling.shape) {
-    pipe.InitBuffer(in_queue_, static_cast<uint8_t>(tiling.queue_depth), tiling.InBytes());
-    pipe.InitBuffer(out_queue_, static_cast<uint8_t>(tiling.queue_depth), tiling.OutBytes());
-    pipe.InitBuffer(windows_, tiling.Bytes(tiling.ChunkCells()));
-    pipe.InitBuffer(cells_, tiling.Bytes(tiling.TileCells()));
-    pipe.InitBuffer(products_, tiling.Bytes(tiling.TileCells()));
-    pipe.InitBuffer(taps_, tiling.Bytes(tiling.Taps()));
-    pipe.InitBuffer(total_, tiling.Bytes(1));
-    grads_.SetGlobalBuffer(grads);
+    const DepthwiseBuffers& buffers = tiling.buffers;
+    pipe.InitBuffer(in_queue_, static_cast<uint8_t>(buffers.queue_depth), buffers.in);
+    pipe.InitBuffer(out_queue_, static_cast<uint8_t>(buffers.queue_depth), buffers.out);
+    pipe.InitBuffer(box_, buffers.box);
+    pipe.InitBuffer(sums_, buffers.sums);
+    pipe.InitBuffer(cells_, buffers.cells);
+    pipe.InitBuffer(taps_, buffers.taps);
+    grads_.SetGlobalBuffer(grads, tiling.grad_bytes);
     other_.SetGlobalBuffer(other);
-    dst_.SetGlobalBuffer(dst);
+    dst_.SetGlobalBuffer(dst, tiling.dst_bytes);
   }
 
   __aicore__ inline void Run() {
-    const int64_t slices = CeilDiv<int64_t>(shape_.groups, tiling_.channels);
+    const int64_t slices = CeilDiv<int64_t>(shape_.groups, tiling_.slice);
     const Range items =
         ShareOf(slices * tiling_.parts, AscendC::GetBlockIdx(), AscendC::GetBlockNum());
     for (int64_t item = items.begin; item < items.end; ++item) {
-      channel_ = item % slices * tiling_.channels;
-      channels_ = static_cast<uint32_t>(Min<int64_t>(shape_.groups - channel_, tiling_.channels));
-      pitch_ = RoundUp(channels_, kTransposeRows);
-      RunPart(item / slices);
+      channel_ = item % slices * tiling_.slice;
+      channels_ = static_cast<uint32_t>(Min<int64_t>(shape_.groups - channel_, tiling_.slice));
+      lanes_ = tiling_.slice == 1 ? 1 : RoundUp(channels_, kTransposeRows);
+      tiling_.for_weights ? RunWeightPart(item / slices) : RunInputPart(item / slices);
     }
   }
 
  private:
   using Buffer = AscendC::TBuf<AscendC::TPosition::VECCALC>;
 
-  // Rows and columns of cells in GM, each with this slice's channels.
-  struct Box {
-    int64_t offset;
-    int64_t rows;
-    int64_t columns;
-    int64_t strides[3];
-  };
+  __aicore__ inline void RunInputPart(int64_t part) {
+    const int64_t taps = shape_.Taps();
+    const uint32_t period = DepthwiseTiling::Period(lanes_);
+    RowSum repeat = RowSum::Flat(lanes_);
+    repeat.loops[2] = {static_cast<uint32_t>(taps), Span(1), static_cast<int32_t>(period)};
+    repeat.width = period / lanes_;
+    repeat.width_step = Span(1);
+    const Rectangle weights(SliceOrder::kPlanes, {0, taps, {0, 0, 1}}, channels_, 1, taps);
+    Load(taps_, repeat, other_, 0, weights, 0);
 
-  __aicore__ inline void RunPart(int64_t part) {
-    const bool for_weights = tiling_.for_weights;
-    const Box taps = {for_weights ? part * tiling_.Taps() * shape_.groups : 0,
-                      1,
-                      tiling_.Taps(),
-                      {0, shape_.groups, 1}};
-    for_weights ? Zero(taps_, taps) : Load(taps_, other_, taps);
     const Range tiles = ShareOf(tiling_.tiles, part, tiling_.parts);
-    TileWalk<Windows> walk(tiling_.axes, 4, tiles.begin);
-    for (int64_t tile = tiles.begin; tile < tiles.end; ++tile, walk.NextTile()) {
-      const Box cells = {walk.DstOffset(),
-                         walk.dst(2).size(),
-                         walk.dst(3).size(),
-                         {shape_.cells.cell[1], shape_.cells.cell[2], 1}};
-      for_weights ? Load(cells_, other_, cells) : Zero(cells_, cells);
-      do {
-        if (walk.src(1).empty() || walk.src(2).empty() || walk.src(3).empty()) continue;
-        Load(windows_, grads_,
-             {walk.SrcOffset(),
-              walk.src(2).size(),
-              walk.src(3).size(),
-              {shape_.grad.cell[1], shape_.grad.cell[2], 1}});
-        AddChunk(walk);
-      } while (walk.NextChunk());
-      if (!for_weights) Store(cells_, cells);
+    for (int64_t tile = tiles.begin; tile < tiles.end; ++tile) {
+      int64_t number = tile;
+      RunInputPatch(Patch(shape_, tiling_.patching, number));
     }
-    if (for_weights) Store(taps_, taps);
   }
 
-  // A tile and a chunk are one slice deep, so at most one tap along D joins them.
-  __aicore__ inline void AddChunk(const TileWalk<Windows>& walk) {
-    const ConvAxis(&axes)[3] = shape_.axes;
-    const int64_t reach = walk.dst(1).begin - axes[0].Cell(walk.src(1).begin, 0);
-    if (reach % axes[0].dilation != 0) return;
-    for (int64_t i = 0; i < axes[1].taps; ++i) {
-      const Range rows = axes[1].Reaching(walk.dst(2), i).Within(walk.src(2));
-      for (int64_t j = 0; j < axes[2].taps && !rows.empty(); ++j) {
-        const Range columns = axes[2].Reaching(walk.dst(3), j).Within(walk.src(3));
-        if (columns.empty()) continue;
-        const int64_t window = (rows.begin - walk.src(2).begin) * walk.src(3).size() +
-                               columns.begin - walk.src(3).begin;
-        const int64_t cell =
-            (axes[1].Cell(rows.begin, i) - walk.dst(2).begin) * walk.dst(3).size() +
-            axes[2].Cell(columns.begin, j) - walk.dst(3).begin;
-        AddTap((reach / axes[0].dilation * axes[1].taps + i) * axes[2].taps + j,
-               {Span(window), Span(cell),
-                Pair(rows, walk.src(3).size(), axes[1].stride * walk.dst(3).size()),
-                Pair(columns, 1, axes[2].stride), pitch_});
+  __aicore__ inline void RunInputPatch(const Patch& patch) {
+    const Rectangle cells = CellsOf(patch);
+    BoxWalk box(shape_, tiling_.patching, patch);
+    bool more = NextBox(box);
+    const Tile out = {out_queue_.AllocTensor<uint8_t>(), shape_.result_dtype};
+    const Tile result = tiling_.direct ? out : Use(cells_);
+    if (!more || !tiling_.one_pass)
+      Zero(result, tiling_.direct ? cells.shape.Elements() : Span(cells.Cells()));
+    const ConvAxis& h = shape_.axes[1];
+    const ConvAxis& w = shape_.axes[2];
+    for (; more; more = NextBox(box)) {
+      for (int64_t row = 0; row < Min<int64_t>(h.stride, cells.rows); ++row) {
+        for (int64_t column = 0; column < Min<int64_t>(w.stride, cells.columns); ++column) {
+          const Phase down(h, patch.cells[0].begin + row, box.taps(0));
+          const Phase across(w, patch.cells[1].begin + column, box.taps(1));
+          if (down.taps == 0 || across.taps == 0) continue;
+          RowSum place = RowSum::Flat(lanes_, !tiling_.one_pass);
+          place.dst = Span(row * cells.pitch + column);
+          place.loops[1] = Steps(CeilDiv(cells.rows - row, h.stride), tiling_.patching.pitch,
+                                 h.stride * cells.pitch);
+          place.loops[2] = Steps(CeilDiv(cells.columns - column, w.stride), 1, w.stride);
+          SumPhase(box, down, across, place.loops[1].count, place.loops[2].count);
+          place.Simplify();
+          SumRows(result, Use(sums_), place);
+        }
       }
     }
+    Store(out, result, OffsetOf(patch), cells);
+  }
+
+  __aicore__ inline void SumPhase(const BoxWalk& box, const Phase& down, const Phase& across,
+                                  uint32_t rows, uint32_t columns) {
+    const ConvAxis& h = shape_.axes[1];
+    const ConvAxis& w = shape_.axes[2];
+    const uint32_t pitch = tiling_.patching.pitch;
+    const uint32_t period = DepthwiseTiling::Period(lanes_);
+    const auto taps = [&](const Phase& phase, int64_t windows, int64_t weights) -> Loop {
+      if (phase.taps == 1) return {1, 0, 0};
+      return {static_cast<uint32_t>(phase.taps), -Span(windows),
+              static_cast<int32_t>(weights * period)};
+    };
+    SumProducts(Use(sums_), Use(box_), Use(taps_),
+                {Span(box.Place(down.window, across.window)),
+                 static_cast<int32_t>(box.Tap(down.tap, across.tap) * period),
+                 {CeilDiv(((rows - 1) * pitch + columns) * lanes_, period),
+                  static_cast<int32_t>(period), 0},
+                 {taps(down, h.window_step * pitch, h.tap_step * w.taps),
+                  taps(across, w.window_step, w.tap_step)},
+                 period});
+  }
+
+  __aicore__ inline void RunWeightPart(int64_t part) {
+    const int64_t taps = shape_.Taps();
+    Zero(Use(taps_), Span(taps));
+    const Range tiles = ShareOf(tiling_.tiles, part, tiling_.parts);
+    for (int64_t tile = tiles.begin; tile < tiles.end; ++tile) {
+      int64_t number = tile;
+      const Patch patch(shape_, tiling_.patching, number);
+      const Rectangle cells = CellsOf(patch);
+      Load(cells_, RowSum::Flat(Span(cells.Cells())), other_, OffsetOf(patch), cells, 0);
+      for (BoxWalk box(shape_, tiling_.patching, patch); NextBox(box);) {
+        for (int64_t i = box.taps(0).begin; i < box.taps(0).end; ++i) {
+          for (int64_t j = box.taps(1).begin; j < box.taps(1).end; ++j) {
+            AddToWeight(patch, cells.pitch, box, i, j);
+          }
+        }
+      }
+    }
+    Store({out_queue_.AllocTensor<uint8_t>(), shape_.result_dtype}, Use(taps_),
+          part * taps * shape_.groups,
+          Rectangle(SliceOrder::kChannelsLast, {0, 1, {0, 0, shape_.groups}}, channels_, 1, taps));
+  }
+
+  // Sums down the columns and then across them, which keeps each chain of additions short.
+  __aicore__ inline void AddToWeight(const Patch& patch, uint32_t pitch, const BoxWalk& box,
+                                     int64_t row_tap, int64_t column_tap) {
+    const ConvAxis& h = shape_.axes[1];
+    const ConvAxis& w = shape_.axes[2];
+    const Range rows = h.Reaching(patch.cells[0], row_tap);
+    const Range columns = w.Reaching(patch.cells[1], column_tap);
+    if (rows.empty() || columns.empty()) return;
+    const int64_t cell = (h.Cell(rows.begin, row_tap) - patch.cells[0].begin) * pitch +
+                         w.Cell(columns.begin, column_tap) - patch.cells[1].begin;
+    const Tile partial = {sums_.Get<uint8_t>()[Span(1) * sizeof(float)], Dtype::kFloat32};
+    SumProducts(partial, Use(box_), Use(cells_),
+                {Span(box.Place(rows.begin, columns.begin)),
+                 Span(cell),
+                 Steps(columns.size(), 1, w.stride),
+                 {{1, 0, 0}, Steps(rows.size(), tiling_.patching.pitch, h.stride * pitch)},
+                 lanes_});
+    RowSum total = RowSum::Flat(lanes_);
+    total.taps = static_cast<uint32_t>(columns.size());
+    total.tap_step = Span(1);
+    SumRows(Use(sums_), partial, total);
+    RowSum add = RowSum::Flat(lanes_, true);
+    add.dst = Span(box.Tap(row_tap, column_tap));
+    SumRows(Use(taps_), Use(sums_), add);
   }
 
   __aicore__ inline int32_t Span(int64_t cells) const {
-    return static_cast<int32_t>(cells * pitch_);
+    return static_cast<int32_t>(cells * lanes_);
   }
-  __aicore__ inline Loop Pair(Range windows, int64_t window_step, int64_t cell_step) const {
-    return {static_cast<uint32_t>(windows.size()), Span(window_step),
-            windows.size() > 1 ? Span(cell_step) : 0};
+  // A lone position's step may be huge.
+  __aicore__ inline Loop Steps(int64_t count, int64_t src_cells, int64_t dst_cells) const {
+    return {static_cast<uint32_t>(count), Span(src_cells), count > 1 ? Span(dst_cells) : 0};
   }
-
-  // `pairs` goes through the windows first and the cells second.
-  __aicore__ inline void AddTap(int64_t tap, const RowProduct& pairs) {
-    RowSum sum = RowSum::Flat(pitch_, true);
-    if (tiling_.for_weights) {
-      Multiply(Use(products_), Use(windows_), Use(cells_), pairs);
-      RowSum total = RowSum::Flat(pitch_);
-      total.taps = pairs.rows.count * pairs.columns.count;
-      total.tap_step = Span(1);
-      SumRows(Use(total_), Use(products_), total);
-      sum.dst = Span(tap);
-      SumRows(Use(taps_), Use(total_), sum);
-      return;
-    }
-    RowProduct scaled = pairs;
-    scaled.second = Span(tap);
-    scaled.rows.dst_step = scaled.columns.dst_step = 0;
-    Multiply(Use(products_), Use(windows_), Use(taps_), scaled);
-    sum.dst = pairs.second;
-    sum.loops[1] = {pairs.rows.count, Span(pairs.columns.count), pairs.rows.dst_step};
-    sum.loops[2] = {pairs.columns.count, Span(1), pairs.columns.dst_step};
-    sum.Simplify();
-    SumRows(Use(cells_), Use(products_), sum);
-  }
-
   __aicore__ inline static Tile Use(Buffer& buffer) {
     return {buffer.Get<uint8_t>(), Dtype::kFloat32};
   }
 
-  __aicore__ inline TileShape ShapeOf(const Box& box) const {
-    return {{static_cast<uint32_t>(box.rows), static_cast<uint32_t>(box.columns), channels_},
-            3,
-            2,
-            kTransposeRows,
-            false};
+  __aicore__ inline Rectangle CellsOf(const Patch& patch) const {
+    return {tiling_.cell_order, shape_.cells, channels_, patch.cells[0].size(),
+            patch.cells[1].size()};
+  }
+  __aicore__ inline int64_t OffsetOf(const Patch& patch) const {
+    const ImageStrides& strides = shape_.cells;
+    return patch.image * strides.image + patch.slice * strides.cell[0] +
+           patch.cells[0].begin * strides.cell[1] + patch.cells[1].begin * strides.cell[2];
+  }
+  __aicore__ inline bool Turns(const Rectangle& cells) const {
+    return cells.channels_first && lanes_ > 1;
   }
 
-  __aicore__ inline void Zero(Buffer& buffer, const Box& box) {
-    AscendC::Duplicate(buffer.Get<float>(), 0.0F, Span(box.rows * box.columns));
-    AscendC::PipeBarrier<PIPE_V>();
+  __aicore__ inline bool NextBox(BoxWalk& box) {
+    if (!box.Next()) return false;
+    const bool pads = box.IsPadded() && !tiling_.for_weights;
+    const Rectangle windows(tiling_.grad_order, shape_.grad, channels_, box.present(0).size(),
+                            box.present(1).size());
+    RowSum place = RowSum::Flat(Span(windows.columns));
+    place.dst = Span(box.Place(box.present(0).begin, box.present(1).begin));
+    place.loops[2] = Steps(windows.rows, windows.pitch, tiling_.patching.pitch);
+    Load(box_, place, grads_, box.Offset(), windows, pads ? box.Size() : 0);
+    return true;
   }
 
-  __aicore__ inline void Load(Buffer& buffer, const GlobalBytes& src, const Box& box) {
+  // Brings a rectangle to floats with its channels last, and has `place` copy those into `buffer`,
+  // over `zeros` cells of zeros. It overwrites the box and the sums.
+  __aicore__ inline void Load(Buffer& buffer, RowSum place, const GlobalBytes& src, int64_t offset,
+                              const Rectangle& cells, uint32_t zeros) {
     const uint32_t size = SizeOf(shape_.dtype);
     Bytes input = in_queue_.AllocTensor<uint8_t>();
-    CopyTile<true>(input, src[(box.offset + channel_) * size], ShapeOf(box), box.strides, size);
+    CopyTile<true>(input, src[(offset + channel_ * cells.strides[0]) * size], cells.shape,
+                   cells.strides, size);
     in_queue_.EnQue(input);
     input = in_queue_.DeQue<uint8_t>();
-    SumRows(Use(buffer), {input, shape_.dtype}, RowSum::Flat(ShapeOf(box).Elements()));
+    Tile data = {input, shape_.dtype};
+    if (data.dtype != Dtype::kFloat32 && (Turns(cells) || !ASCOPS_REGBASE)) {
+      const Tile wide = Use(Turns(cells) ? box_ : sums_);
+      SumRows(wide, data, RowSum::Flat(cells.shape.Elements()));
+      data = wide;
+    }
+    if (Turns(cells)) {
+      Transpose(sums_.Get<float>(), data.As<float>(), lanes_, cells.Cells());
+      data = Use(sums_);
+    }
+    if (zeros > 0) Zero(Use(buffer), Span(zeros));
+    place.Simplify();
+    SumRows(Use(buffer), data, place);
     in_queue_.FreeTensor(input);
   }
 
-  __aicore__ inline void Store(Buffer& buffer, const Box& box) {
-    const uint32_t size = SizeOf(shape_.result_dtype);
-    Bytes output = out_queue_.AllocTensor<uint8_t>();
-    SumRows({output, shape_.result_dtype}, Use(buffer), RowSum::Flat(ShapeOf(box).Elements()));
-    out_queue_.EnQue(output);
-    output = out_queue_.DeQue<uint8_t>();
-    CopyTile<false>(output, dst_[(box.offset + channel_) * size], ShapeOf(box), box.strides, size);
+  // `data` has its channels last, and may be `out` itself. It overwrites the box.
+  __aicore__ inline void Store(const Tile& out, Tile data, int64_t offset, const Rectangle& cells) {
+    bool done = tiling_.direct;
+    if (Turns(cells)) {
+      done = out.dtype == Dtype::kFloat32;
+      Transpose((done ? out : Use(box_)).As<float>(), data.As<float>(), cells.Cells(), lanes_);
+      data = Use(box_);
+    }
+    if (!done) SumRows(out, data, RowSum::Flat(cells.shape.Elements()));
+    out_queue_.EnQue(out.bytes);
+    Bytes output = out_queue_.DeQue<uint8_t>();
+    const uint32_t size = SizeOf(out.dtype);
+    CopyTile<false>(output, dst_[(offset + channel_ * cells.strides[0]) * size], cells.shape,
+                    cells.strides, size);
     out_queue_.FreeTensor(output);
   }
 
@@ -175,12 +242,12 @@ class DepthwiseKernel {
   const ConvShape& shape_;
   AscendC::TQue<AscendC::TPosition::VECIN, 1> in_queue_;
   AscendC::TQue<AscendC::TPosition::VECOUT, 1> out_queue_;
-  Buffer windows_, cells_, products_, taps_, total_;
+  Buffer box_, sums_, cells_, taps_;
   GlobalBytes grads_, other_, dst_;
   // Of the current slice.
   int64_t channel_ = 0;
   uint32_t channels_ = 0;
-  uint32_t pitch_ = 0;
+  uint32_t lanes_ = 0;
 };
 
 }  // namespace ascops

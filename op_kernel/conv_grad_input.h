@@ -1,6 +1,6 @@
 // The input gradient on the cube unit. Cells a stride apart form a phase, and to one phase the
-// convolution has stride 1, so no gradient is ever spread with zeros. A tile is a patch of one
-// phase; its windows lie in L1 once, and each tap multiplies them from another starting row.
+// convolution has stride 1, so no gradient is ever spread with zeros. A patch's windows lie in L1
+// once for all its phases, and each tap multiplies them from another starting row.
 #pragma once
 
 #include "op_kernel/tile_cube.h"
@@ -12,150 +12,226 @@ class ConvInputKernel {
  public:
   __aicore__ inline ConvInputKernel(AscendC::TPipe& pipe, GM_ADDR grads, GM_ADDR weights,
                                     GM_ADDR dst, const ConvInputTiling& tiling)
-      : tiling_(tiling), shape_(tiling.shape), product_(pipe, tiling.tile), dst_(dst) {
+      : tiling_(tiling),
+        shape_(tiling.shape),
+        product_(pipe, tiling.tile),
+        box_(pipe, tiling.tile.queue_depth, tiling.BoxBytes()),
+        taps_(pipe, tiling.WeightBuffers(), static_cast<uint32_t>(tiling.WeightBytes())),
+        dst_(dst) {
     grads_.SetGlobalBuffer((__gm__ T*)grads);
     weights_.SetGlobalBuffer((__gm__ T*)weights);
   }
 
   __aicore__ inline void Run() {
     const Range tiles = ShareOf(tiling_.tiles, AscendC::GetBlockIdx(), AscendC::GetBlockNum());
-    for (int64_t tile = tiles.begin; tile < tiles.end; ++tile) RunTile(tile);
+    for (int64_t tile = tiles.begin, slice = -1; tile < tiles.end; ++tile) {
+      // Patches change fastest, so that the weights can stay.
+      int64_t rest = tile;
+      const Patch patch(shape_, tiling_.patching, rest);
+      if (rest != slice) EnterSlice(slice = rest);
+      staged_tap_ = -1;
+      const Range rows = FirstCells(patch, 0);
+      const Range columns = FirstCells(patch, 1);
+      for (int64_t row = rows.begin; row < rows.end; ++row) {
+        for (int64_t column = columns.begin; column < columns.end; ++column) {
+          RunPhase(patch, row, column);
+        }
+      }
+    }
+    box_.Release();
+    taps_.Release();
+    product_.Release();
   }
 
  private:
-  // A tile along H or W.
-  struct Side {
-    int64_t first;  // The phase's first cell.
-    Range cells;    // Numbered within the phase.
-    Phase phase;
-  };
-
-  __aicore__ inline Side TakeSide(uint32_t i, int64_t first, int64_t& tile) const {
-    const ConvAxis& axis = shape_.axes[1 + i];
-    const int64_t begin = TakeDigit(tile, tiling_.cell_tiles[i]) * tiling_.cells[i];
-    const Range all = {0, CeilDiv(axis.dst_size - first, axis.stride)};
-    return {first, Range{begin, begin + tiling_.cells[i]}.Within(all),
-            Phase(axis, first, tiling_.tap_step[1 + i])};
+  __aicore__ inline Range FirstCells(const Patch& patch, uint32_t side) const {
+    return Range{0, shape_.axes[1 + side].stride}
+        .Shifted(patch.cells[side].begin)
+        .Within(patch.cells[side]);
   }
 
-  __aicore__ inline void RunTile(int64_t tile) {
-    // Phases differ in their number of taps, so they change fastest, to keep the cores even.
-    const int64_t first_column = TakeDigit(tile, tiling_.phases[1]);
-    const int64_t first_row = TakeDigit(tile, tiling_.phases[0]);
-    channel_ =
-        TakeDigit(tile, CeilDiv<int64_t>(shape_.in_channels, tiling_.tile.n)) * tiling_.tile.n;
-    group_ = TakeDigit(tile, shape_.groups);
-    const Side w = TakeSide(1, first_column, tile);
-    const Side h = TakeSide(0, first_row, tile);
-    const int64_t slice = TakeDigit(tile, shape_.axes[0].dst_size);
-    const int64_t result_image = tile;
-    const int64_t image = TakeDigit(tile, shape_.images);
-    summed_ = Range{0, tiling_.part_channels}
-                  .Shifted(tile * tiling_.part_channels)
-                  .Within({0, shape_.out_channels});
-    if (h.cells.empty() || w.cells.empty()) return;
+  __aicore__ inline static Range Piece(int64_t begin, int64_t most, Range all) {
+    return {begin, Min(begin + most, all.end)};
+  }
 
-    const auto columns = static_cast<uint32_t>(w.cells.size());
-    pitch_ = columns + tiling_.Halo(1);
-    channels_ = static_cast<uint32_t>(Min<int64_t>(shape_.in_channels - channel_, tiling_.tile.n));
-    product_.Begin(static_cast<uint32_t>(h.cells.size() - 1) * pitch_ + columns, channels_);
-    const Phase d(shape_.axes[0], slice, tiling_.tap_step[0]);
-    for (int64_t i = 0; i < d.taps; ++i) {
-      const int64_t window = d.window - i * tiling_.window_step[0];
-      if (window < 0 || window >= shape_.axes[0].src_size) continue;
-      const int64_t offset = image * shape_.grad.image + window * shape_.grad.cell[0];
-      for (int64_t row_tap = 0; row_tap < h.phase.taps; row_tap += tiling_.tap_chunk[0]) {
-        for (int64_t column_tap = 0; column_tap < w.phase.taps;
-             column_tap += tiling_.tap_chunk[1]) {
-          AddTaps(offset, d.tap + i * tiling_.tap_step[0], Chunk(0, h, row_tap),
-                  Chunk(1, w, column_tap));
+  __aicore__ inline void EnterSlice(int64_t number) {
+    const int64_t slices = CeilDiv<int64_t>(shape_.in_channels, tiling_.slice);
+    slice_ =
+        Piece(TakeDigit(number, slices) * tiling_.slice, tiling_.slice, {0, shape_.in_channels});
+    part_ = TakeDigit(number, tiling_.parts);
+    summed_ = Range{0, tiling_.part_channels}
+                  .Shifted(part_ * tiling_.part_channels)
+                  .Within({0, shape_.out_channels});
+    group_ = number;
+    if (!tiling_.keeps_weights || summed_.empty()) return;
+    taps_.Replace();
+    for (int64_t first = slice_.begin; first < slice_.end; first += tiling_.Channels()) {
+      channels_ = Piece(first, tiling_.Channels(), slice_);
+      for (int64_t tap = 0; tap < shape_.Taps(); ++tap) CopyWeights(Kept(tap), tap, summed_);
+    }
+    taps_.Ready();
+  }
+
+  __aicore__ inline void RunPhase(const Patch& patch, int64_t row, int64_t column) {
+    const int64_t row_step = shape_.axes[1].stride;
+    const int64_t column_step = shape_.axes[2].stride;
+    const int64_t rows = CeilDiv(patch.cells[0].end - row, row_step);
+    const int64_t columns = CeilDiv(patch.cells[1].end - column, column_step);
+    const int64_t pitch = tiling_.patching.pitch;
+    const Range all = {0, (rows - 1) * pitch + columns};
+    const ImageStrides& strides = shape_.cells;
+    const int64_t start = (part_ * shape_.images + patch.image) * strides.image +
+                          patch.slice * strides.cell[0] + row * strides.cell[1] +
+                          column * strides.cell[2];
+    const int64_t cell_step = columns > 1 ? column_step * strides.cell[2] : 0;
+    for (int64_t done = 0; done < all.end; done += tiling_.Cells()) {
+      cells_ = Piece(done, tiling_.Cells(), all);
+      for (int64_t first = slice_.begin; first < slice_.end; first += tiling_.Channels()) {
+        channels_ = Piece(first, tiling_.Channels(), slice_);
+        Multiply(patch, row, column);
+        for (int64_t i = done / pitch; i * pitch < cells_.end; ++i) {
+          const Range stored = Range{0, columns}.Shifted(i * pitch).Within(cells_);
+          if (stored.empty()) continue;
+          Store(start + i * row_step * strides.cell[1] + (stored.begin - i * pitch) * cell_step,
+                cell_step, stored.Shifted(-done));
+        }
+        product_.End();
+      }
+    }
+  }
+
+  __aicore__ inline void Store(int64_t offset, int64_t cell_step, Range cells) {
+    const Range channels = {0, channels_.size()};
+    offset += (group_ * shape_.in_channels + channels_.begin) * shape_.cells.channel;
+    if (tiling_.cells_along_n) {
+      product_.Store(dst_, shape_.result_dtype, offset, shape_.cells.channel, channels, cells);
+    } else {
+      product_.Store(dst_, shape_.result_dtype, offset, cell_step, cells, channels);
+    }
+  }
+
+  // Makes the sums for `cells_` and `channels_` of the phase that starts at this cell.
+  __aicore__ inline void Multiply(const Patch& patch, int64_t row, int64_t column) {
+    const auto cells = static_cast<uint32_t>(cells_.size());
+    const auto channels = static_cast<uint32_t>(channels_.size());
+    tiling_.cells_along_n ? product_.Begin(channels, cells) : product_.Begin(cells, channels);
+    const ConvAxis(&axes)[3] = shape_.axes;
+    for (BoxWalk box(shape_, tiling_.patching, patch); box.Next();) {
+      const Phase h(axes[1], row, box.taps(0));
+      const Phase w(axes[2], column, box.taps(1));
+      if (h.taps == 0 || w.taps == 0) continue;
+      for (int64_t first = summed_.begin; first < summed_.end; first += tiling_.box_channels) {
+        const Range depth = Piece(first, tiling_.box_channels, summed_);
+        StageBox(box, depth);
+        for (int64_t i = 0; i < h.taps; ++i) {
+          for (int64_t j = 0; j < w.taps; ++j) {
+            AddTap(
+                box.Tap(h.tap + i * axes[1].tap_step, w.tap + j * axes[2].tap_step),
+                box.Place(h.window - i * axes[1].window_step, w.window - j * axes[2].window_step),
+                depth);
+          }
         }
       }
     }
     product_.Finish();
-
-    const ImageStrides& strides = shape_.cells;
-    const int64_t column_step = shape_.axes[2].stride;
-    const int64_t start = result_image * strides.image + slice * strides.cell[0] +
-                          group_ * shape_.in_channels + channel_ +
-                          (w.first + w.cells.begin * column_step) * strides.cell[2];
-    for (int64_t row = h.cells.begin; row < h.cells.end; ++row) {
-      product_.Store(dst_, shape_.result_dtype,
-                     start + (h.first + row * shape_.axes[1].stride) * strides.cell[1],
-                     columns > 1 ? column_step * strides.cell[2] : 0,
-                     static_cast<uint32_t>(row - h.cells.begin) * pitch_, columns);
-    }
-    product_.End();
   }
 
-  // Some of a phase's taps along one side, and the windows that they read for the tile.
-  struct TapChunk {
-    int64_t tap;
-    int64_t taps;
-    Range wanted;
-    Range present;  // The rest lie beyond the gradient, and count as zero.
-  };
-
-  __aicore__ inline TapChunk Chunk(uint32_t i, const Side& side, int64_t first) const {
-    const int64_t taps = Min<int64_t>(tiling_.tap_chunk[i], side.phase.taps - first);
-    const int64_t step = tiling_.window_step[1 + i];
-    Range wanted = side.cells.Shifted(side.phase.window - first * step);
-    wanted.begin -= (taps - 1) * step;
-    return {side.phase.tap + first * tiling_.tap_step[1 + i], taps, wanted,
-            wanted.Within({0, shape_.axes[1 + i].src_size})};
-  }
-
-  __aicore__ inline void AddTaps(int64_t offset, int64_t depth_tap, const TapChunk& h,
-                                 const TapChunk& w) {
-    if (h.present.empty() || w.present.empty()) return;
-    const bool padded = h.present.size() < h.wanted.size() || w.present.size() < w.wanted.size();
-    for (int64_t done = summed_.begin; done < summed_.end; done += tiling_.tile.k) {
-      const auto k = static_cast<uint32_t>(Min<int64_t>(summed_.end - done, tiling_.tile.k));
-      Staged<T> a = product_.NewA(tiling_.tile.staged_rows);
-      if (padded) a.Zero(k);
-      const int64_t start =
-          offset + w.present.begin * shape_.grad.cell[2] + group_ * shape_.out_channels + done;
-      for (int64_t row = h.present.begin; row < h.present.end; ++row) {
-        a.From(static_cast<uint32_t>((row - h.wanted.begin) * pitch_ + w.present.begin -
-                                     w.wanted.begin))
-            .Copy(grads_[start + row * shape_.grad.cell[1]],
-                  static_cast<uint32_t>(w.present.size()), k, shape_.grad.cell[2]);
-      }
-      product_.ReadyA(a);
-      for (int64_t i = 0; i < h.taps; ++i) {
-        for (int64_t j = 0; j < w.taps; ++j) {
-          const int64_t row_tap = depth_tap * shape_.axes[1].taps + h.tap + i * tiling_.tap_step[1];
-          const int64_t tap = row_tap * shape_.axes[2].taps + w.tap + j * tiling_.tap_step[2];
-          const int64_t shift = (h.taps - 1 - i) * tiling_.window_step[1] * pitch_ +
-                                (w.taps - 1 - j) * tiling_.window_step[2];
-          AddTap(a.From(static_cast<uint32_t>(shift)), tap, done, k);
-        }
-      }
-      product_.FreeA(a);
+  __aicore__ inline void AddTap(int64_t tap, uint32_t place, Range depth) {
+    for (int64_t first = depth.begin; first < depth.end; first += tiling_.tile.k) {
+      const Range terms = Piece(first, tiling_.tile.k, depth);
+      const Staged<T> windows = InBox(place + static_cast<uint32_t>(cells_.begin),
+                                      static_cast<uint32_t>(first - depth.begin));
+      const Staged<T> weights = Weights(tap, terms);
+      const auto k = static_cast<uint32_t>(terms.size());
+      tiling_.cells_along_n ? product_.Add(weights, windows, k) : product_.Add(windows, weights, k);
     }
   }
 
-  __aicore__ inline void AddTap(const Staged<T>& a, int64_t tap, int64_t done, uint32_t k) {
-    const int64_t row = (tap * shape_.groups + group_) * shape_.in_channels + channel_;
-    Staged<T> b = product_.NewB(RoundUp(channels_, kFractalRows));
-    b.Copy(weights_[row * shape_.out_channels + done], channels_, k, shape_.out_channels);
-    product_.ReadyB(b);
-    product_.Add(a, b, k, false);
-    product_.FreeB(b);
+  // Where the load turns the box, each tile's depth of it is a matrix of its own.
+  __aicore__ inline Staged<T> InBox(uint32_t place, uint32_t channel) const {
+    const Staged<T> box = {box_.held(), tiling_.box_size};
+    if (tiling_.grad_order != GradOrder::kTurnedByLoad) return box.From(place, channel);
+    return Staged<T>{box.From(0, channel).tensor, tiling_.tile.k, true}.From(0, place);
+  }
+
+  // A box that is in L1 already is left there.
+  __aicore__ inline void StageBox(const BoxWalk& box, Range depth) {
+    const int64_t tap = box.Tap(box.taps(0).begin, box.taps(1).begin);
+    if (tap == staged_tap_ && depth.begin == staged_channel_) return;
+    staged_tap_ = tap;
+    staged_channel_ = depth.begin;
+    box_.Replace();
+    const ImageStrides& strides = shape_.grad;
+    const auto channels = static_cast<uint32_t>(depth.size());
+    const auto columns = static_cast<uint32_t>(box.present(1).size());
+    int64_t offset = box.Offset() + (group_ * shape_.out_channels + depth.begin) * strides.channel;
+    if (tiling_.grad_order == GradOrder::kTurnedByLoad) {
+      for (uint32_t done = 0; done < channels; done += tiling_.tile.k) {
+        InBox(0, done).Copy(grads_[offset + done * strides.channel],
+                            Min(channels - done, tiling_.tile.k), columns, strides.channel);
+      }
+      return box_.Ready();
+    }
+    if (box.IsPadded()) InBox(0, 0).Zero(channels);
+    const Range rows = box.present(0);
+    for (int64_t row = rows.begin; row < rows.end; ++row, offset += strides.cell[1]) {
+      const Staged<T> to = InBox(box.Place(row, box.present(1).begin), 0);
+#if ASCOPS_REGBASE
+      if (tiling_.grad_order == GradOrder::kTurnedByCopy) {
+        to.CopyTurned(grads_[offset], columns, channels, strides.channel);
+        continue;
+      }
+#endif
+      to.Copy(grads_[offset], columns, channels, strides.cell[2]);
+    }
+    box_.Ready();
+  }
+
+  __aicore__ inline uint32_t WeightRows() const {
+    return RoundUp(static_cast<uint32_t>(channels_.size()), kFractalRows);
+  }
+
+  __aicore__ inline Staged<T> Kept(int64_t tap) const {
+    const int64_t rows = (channels_.begin - slice_.begin) * shape_.Taps() + tap * WeightRows();
+    return {taps_.held()[static_cast<uint32_t>(rows * tiling_.KeptDepth())], WeightRows()};
+  }
+
+  __aicore__ inline Staged<T> Weights(int64_t tap, Range terms) {
+    if (tiling_.keeps_weights) {
+      return Kept(tap).From(0, static_cast<uint32_t>(terms.begin - summed_.begin));
+    }
+    const Staged<T> weights = {taps_.Replace(), WeightRows()};
+    CopyWeights(weights, tap, terms);
+    taps_.Ready();
+    return weights;
+  }
+
+  __aicore__ inline void CopyWeights(const Staged<T>& to, int64_t tap, Range terms) const {
+    const int64_t row = (tap * shape_.groups + group_) * shape_.in_channels + channels_.begin;
+    to.Copy(weights_[row * shape_.out_channels + terms.begin],
+            static_cast<uint32_t>(channels_.size()), static_cast<uint32_t>(terms.size()),
+            shape_.out_channels);
   }
 
   const ConvInputTiling& tiling_;
   const ConvShape& shape_;
   CubeProduct<T> product_;
+  Stage<T, AscendC::TPosition::A1> box_;
+  Stage<T, AscendC::TPosition::B1> taps_;
   AscendC::GlobalTensor<T> grads_;
   AscendC::GlobalTensor<T> weights_;
   GM_ADDR dst_;
-  // Of the current tile.
-  Range summed_ = {};  // Output channels.
+  // Of the current slice.
   int64_t group_ = 0;
-  int64_t channel_ = 0;
-  uint32_t channels_ = 0;
-  uint32_t pitch_ = 0;  // Rows of the product for each row of cells; the surplus is not stored.
+  int64_t part_ = 0;
+  Range summed_ = {};  // Output channels.
+  Range slice_ = {};   // Input channels.
+  // Of the current product.
+  Range channels_ = {};
+  Range cells_ = {};  // Counted along the box's rows.
+  // Which of the patch's boxes is in L1.
+  int64_t staged_tap_ = -1;
+  int64_t staged_channel_ = 0;
 };
 
 }  // namespace ascops

@@ -11,7 +11,12 @@ class ConvWeightKernel {
  public:
   __aicore__ inline ConvWeightKernel(AscendC::TPipe& pipe, GM_ADDR grads, GM_ADDR input,
                                      GM_ADDR dst, const ConvWeightTiling& tiling)
-      : tiling_(tiling), shape_(tiling.shape), product_(pipe, tiling.tile), dst_(dst) {
+      : tiling_(tiling),
+        shape_(tiling.shape),
+        product_(pipe, tiling.tile),
+        a_(pipe, tiling.tile.queue_depth, tiling.tile.ABytes(sizeof(T))),
+        b_(pipe, tiling.tile.queue_depth, tiling.tile.BBytes(sizeof(T))),
+        dst_(dst) {
     grads_.SetGlobalBuffer((__gm__ T*)grads);
     input_.SetGlobalBuffer((__gm__ T*)input);
   }
@@ -19,6 +24,9 @@ class ConvWeightKernel {
   __aicore__ inline void Run() {
     const Range tiles = ShareOf(tiling_.tiles, AscendC::GetBlockIdx(), AscendC::GetBlockNum());
     for (int64_t tile = tiles.begin; tile < tiles.end; ++tile) RunTile(tile);
+    a_.Release();
+    b_.Release();
+    product_.Release();
   }
 
  private:
@@ -49,15 +57,15 @@ class ConvWeightKernel {
     product_.Finish();
     product_.Store(dst_, Dtype::kFloat32,
                    (matrix * shape_.out_channels + out) * shape_.in_channels + in,
-                   shape_.in_channels, 0, m_);
+                   shape_.in_channels, {0, m_}, {0, n_});
     product_.End();
   }
 
   // `windows` are numbered through the images and the box `reaching`.
   __aicore__ inline void AddWindows(Range windows, const int64_t* taps, const Range* reaching,
                                     int64_t grad_channel, int64_t input_channel) {
-    Staged<T> a = product_.NewA(tiling_.tile.k);
-    Staged<T> b = product_.NewB(tiling_.tile.k);
+    const Staged<T> a = {a_.Replace(), tiling_.tile.k, true};
+    const Staged<T> b = {b_.Replace(), tiling_.tile.k, true};
     for (int64_t next = windows.begin, count = 0; next < windows.end; next += count) {
       int64_t rest = next;
       int64_t grad = grad_channel;
@@ -74,16 +82,16 @@ class ConvWeightKernel {
       b.From(row).Copy(input_[cell + rest * shape_.cells.image], rows, n_,
                        rows > 1 ? shape_.axes[2].stride * shape_.cells.cell[2] : 1);
     }
-    product_.ReadyA(a);
-    product_.ReadyB(b);
-    product_.Add(a, b, static_cast<uint32_t>(windows.size()), true);
-    product_.FreeA(a);
-    product_.FreeB(b);
+    a_.Ready();
+    b_.Ready();
+    product_.Add(a, b, static_cast<uint32_t>(windows.size()));
   }
 
   const ConvWeightTiling& tiling_;
   const ConvShape& shape_;
   CubeProduct<T> product_;
+  Stage<T, AscendC::TPosition::A1> a_;
+  Stage<T, AscendC::TPosition::B1> b_;
   AscendC::GlobalTensor<T> grads_;
   AscendC::GlobalTensor<T> input_;
   GM_ADDR dst_;

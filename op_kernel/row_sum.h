@@ -73,14 +73,14 @@ struct RowSum {
   }
 };
 
-// Multiplies the runs of two float32 tiles over a box, into packed runs. In each Loop, `src_step`
-// moves in the first tile and `dst_step` in the second.
-struct RowProduct {
+// For each of `repeats`, adds up products of runs of two float32 tiles, into packed runs. In each
+// Loop, `src_step` moves in the first tile and `dst_step` in the second.
+struct ProductSum {
   int32_t first;
   int32_t second;
-  Loop rows;
-  Loop columns;
-  uint32_t run;  // A multiple of 16, and on a chip at most one repeat.
+  Loop repeats;
+  Loop terms[2];
+  uint32_t run;  // A multiple of 16.
 };
 
 // How A2 covers a RowSum with instructions, which can repeat along only one of its loops. The

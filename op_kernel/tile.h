@@ -25,6 +25,12 @@ __aicore__ inline __ubuf__ T* AddressOf(const Tile& tile) {
   return (__ubuf__ T*)tile.bytes.GetPhyAddr();
 }
 
+__aicore__ inline void Zero(const Tile& tile, uint32_t count) {
+  const auto words = static_cast<int32_t>(count * SizeOf(tile.dtype) / sizeof(uint16_t));
+  AscendC::Duplicate(tile.As<uint16_t>(), uint16_t{0}, words);
+  AscendC::PipeBarrier<PIPE_V>();
+}
+
 // By default the chip may round infinity to the largest finite value, and NaN to 0.
 class KeepNonFinite {
  public:

@@ -14,8 +14,12 @@ struct Staged {
 
   AscendC::LocalTensor<T> tensor;
   uint32_t rows;
+  bool turned = false;  // A product sums along its columns, or if this is set, along its rows.
 
-  __aicore__ inline Staged From(uint32_t row) const { return {tensor[row * kStrip], rows}; }
+  // `column` is a multiple of 16.
+  __aicore__ inline Staged From(uint32_t row, uint32_t column = 0) const {
+    return {tensor[row * kStrip + column * rows], rows, turned};
+  }
 
   __aicore__ inline void Zero(uint32_t columns) const {
     const auto blocks = static_cast<uint16_t>(rows * CeilDiv(columns, kStrip));
@@ -23,6 +27,17 @@ struct Staged {
                             AscendC::InitConstValueParams<uint16_t>{1, blocks, 0, 0});
     AscendC::PipeBarrier<PIPE_MTE2>();
   }
+
+#if ASCOPS_REGBASE
+  // Copies `count` rows from a matrix whose columns are contiguous, and `pitch` elements apart.
+  __aicore__ inline void CopyTurned(const AscendC::GlobalTensor<T>& src, uint32_t count,
+                                    uint32_t columns, int64_t pitch) const {
+    AscendC::DataCopy(
+        tensor, src,
+        AscendC::Dn2NzParams{1, static_cast<uint16_t>(count), columns, 0,
+                             static_cast<uint64_t>(pitch), static_cast<uint16_t>(rows), 1, 0});
+  }
+#endif
 
   // Copies `count` rows that lie `pitch` elements apart in GM.
   __aicore__ inline void Copy(const AscendC::GlobalTensor<T>& src, uint32_t count, uint32_t columns,
@@ -39,25 +54,48 @@ struct Staged {
   }
 };
 
+// Holds one buffer of L1 at a time, which is filled, made ready, and multiplied any number of
+// times.
+template <typename T, AscendC::TPosition kPosition>
+class Stage {
+ public:
+  __aicore__ inline Stage(AscendC::TPipe& pipe, uint32_t buffers, uint32_t bytes) {
+    pipe.InitBuffer(queue_, static_cast<uint8_t>(buffers), bytes);
+  }
+
+  __aicore__ inline AscendC::LocalTensor<T> Replace() {
+    Release();
+    holds_ = true;
+    return held_ = queue_.template AllocTensor<T>();
+  }
+  __aicore__ inline void Ready() {
+    queue_.EnQue(held_);
+    held_ = queue_.template DeQue<T>();
+  }
+  __aicore__ inline void Release() {
+    if (holds_) queue_.FreeTensor(held_);
+    holds_ = false;
+  }
+
+  __aicore__ inline bool holds() const { return holds_; }
+  __aicore__ inline const AscendC::LocalTensor<T>& held() const { return held_; }
+
+ private:
+  AscendC::TQue<kPosition, 1> queue_;
+  AscendC::LocalTensor<T> held_;
+  bool holds_ = false;
+};
+
 template <typename T>
 class CubeProduct {
  public:
-  __aicore__ inline CubeProduct(AscendC::TPipe& pipe, const CubeTile& tile) {
+  __aicore__ inline CubeProduct(AscendC::TPipe& pipe, const CubeTile& tile)
+      : zeros_(pipe, 1, tile.ZeroBytes()), zero_rows_(tile.ZeroBytes() / kBlockBytes) {
     const auto depth = static_cast<uint8_t>(tile.queue_depth);
-    pipe.InitBuffer(a1_, depth, tile.StagedABytes(sizeof(T)));
-    pipe.InitBuffer(b1_, depth, tile.BBytes(sizeof(T)));
     pipe.InitBuffer(a2_, depth, tile.ABytes(sizeof(T)));
     pipe.InitBuffer(b2_, depth, tile.BBytes(sizeof(T)));
     pipe.InitBuffer(c_, depth, tile.SumBytes());
   }
-
-  // A staged matrix is allocated, filled, made ready, multiplied any number of times, and freed.
-  __aicore__ inline Staged<T> NewA(uint32_t rows) { return {a1_.template AllocTensor<T>(), rows}; }
-  __aicore__ inline Staged<T> NewB(uint32_t rows) { return {b1_.template AllocTensor<T>(), rows}; }
-  __aicore__ inline void ReadyA(Staged<T>& a) { Ready(a1_, a); }
-  __aicore__ inline void ReadyB(Staged<T>& b) { Ready(b1_, b); }
-  __aicore__ inline void FreeA(Staged<T>& a) { a1_.FreeTensor(a.tensor); }
-  __aicore__ inline void FreeB(Staged<T>& b) { b1_.FreeTensor(b.tensor); }
 
   __aicore__ inline void Begin(uint32_t m, uint32_t n) {
     m_ = Max(m, 2U);  // One row would be taken as a plain vector.
@@ -66,13 +104,13 @@ class CubeProduct {
     sums_ = c_.template AllocTensor<float>();
   }
 
-  // Adds a[m][k] * b[n][k], or with `turned`, a[k][m] * b[k][n].
-  __aicore__ inline void Add(const Staged<T>& a, const Staged<T>& b, uint32_t k, bool turned) {
+  // Adds a[m][k] * b[n][k].
+  __aicore__ inline void Add(const Staged<T>& a, const Staged<T>& b, uint32_t k) {
     AscendC::LocalTensor<T> left = a2_.template AllocTensor<T>();
-    Load(left, a, m_, k, turned, true);
+    Load(left, a, m_, k, true);
     a2_.EnQue(left);
     AscendC::LocalTensor<T> right = b2_.template AllocTensor<T>();
-    Load(right, b, n_, k, turned, false);
+    Load(right, b, n_, k, false);
     b2_.EnQue(right);
     left = a2_.template DeQue<T>();
     right = b2_.template DeQue<T>();
@@ -81,7 +119,7 @@ class CubeProduct {
     params.n = static_cast<uint16_t>(n_);
     params.k = static_cast<uint16_t>(k);
     params.cmatrixInitVal = empty_;
-    params.kDirectionAlign = turned && !ASCOPS_REGBASE;
+    params.kDirectionAlign = a.turned && !ASCOPS_REGBASE;
     AscendC::Mmad(sums_, left, right, params);
     if (m_ / kFractalRows * (n_ / kFractalRows) < 10) AscendC::PipeBarrier<PIPE_M>();
     a2_.FreeTensor(left);
@@ -91,47 +129,39 @@ class CubeProduct {
 
   // After the last Add. L0C cannot be filled, so a sum of nothing is one product of zeros.
   __aicore__ inline void Finish() {
-    if (empty_) {
-      Staged<T> a = NewA(RoundUp(m_, kFractalRows));
-      Staged<T> b = NewB(RoundUp(n_, kFractalRows));
-      a.Zero(1);
-      b.Zero(1);
-      ReadyA(a);
-      ReadyB(b);
-      Add(a, b, 1, false);
-      FreeA(a);
-      FreeB(b);
+    if (empty_ && !zeros_.holds()) {
+      Staged<T>{zeros_.Replace(), zero_rows_}.Zero(1);
+      zeros_.Ready();
     }
+    if (empty_) Add({zeros_.held(), zero_rows_}, {zeros_.held(), zero_rows_}, 1);
     c_.EnQue(sums_);
     sums_ = c_.template DeQue<float>();
   }
 
-  // Rounds some rows of the sums to `dtype`, and stores them `pitch` elements apart.
-  __aicore__ inline void Store(GM_ADDR dst, Dtype dtype, int64_t offset, int64_t pitch,
-                               uint32_t row, uint32_t rows) {
+  // Rounds a part of the sums to `dtype`, and stores its rows `pitch` elements apart. Its first
+  // column is a multiple of 16.
+  __aicore__ inline void Store(GM_ADDR dst, Dtype dtype, int64_t offset, int64_t pitch, Range rows,
+                               Range columns) {
     if (dtype == Dtype::kFloat32)
-      StoreAs<float>(dst, offset, pitch, row, rows, QuantMode_t::NoQuant);
+      StoreAs<float>(dst, offset, pitch, rows, columns, QuantMode_t::NoQuant);
     if (dtype == Dtype::kFloat16)
-      StoreAs<half>(dst, offset, pitch, row, rows, QuantMode_t::F322F16);
+      StoreAs<half>(dst, offset, pitch, rows, columns, QuantMode_t::F322F16);
     if (dtype == Dtype::kBfloat16)
-      StoreAs<bfloat16_t>(dst, offset, pitch, row, rows, QuantMode_t::F322BF16);
+      StoreAs<bfloat16_t>(dst, offset, pitch, rows, columns, QuantMode_t::F322BF16);
   }
 
   __aicore__ inline void End() { c_.FreeTensor(sums_); }
 
+  // After the last product.
+  __aicore__ inline void Release() { zeros_.Release(); }
+
  private:
   static constexpr uint32_t kStrip = Staged<T>::kStrip;
 
-  template <typename Queue>
-  __aicore__ inline static void Ready(Queue& queue, Staged<T>& staged) {
-    queue.EnQue(staged.tensor);
-    staged.tensor = queue.template DeQue<T>();
-  }
-
   // `size` is m or n.
   __aicore__ inline static void Load(const AscendC::LocalTensor<T>& dst, const Staged<T>& src,
-                                     uint32_t size, uint32_t k, bool turned,
-                                     [[maybe_unused]] bool is_a) {
+                                     uint32_t size, uint32_t k, [[maybe_unused]] bool is_a) {
+    const bool turned = src.turned;
     const auto bands = static_cast<uint16_t>(CeilDiv(size, kFractalRows));
     const auto strips = static_cast<uint16_t>(CeilDiv(k, kStrip));
     const auto strip_step = static_cast<uint16_t>(src.rows / kFractalRows);
@@ -154,38 +184,42 @@ class CubeProduct {
       AscendC::LoadData(dst, src.tensor, params);
       return;
     }
-    // L0A goes band by band, and L0B strip by strip.
+    // L0B goes strip by strip, as L1 does, but L0A goes band by band.
     constexpr uint32_t kFractal = kFractalRows * kStrip;
+    const bool whole = !is_a && strip_step == bands && bands * strips <= UINT8_MAX;
     AscendC::LoadData2DParams params;
-    params.repeatTimes = static_cast<uint8_t>(is_a ? strips : bands);
-    params.srcStride = is_a ? strip_step : 1;
-    for (uint32_t i = 0; i < (is_a ? bands : strips); ++i) {
-      AscendC::LoadData(dst[i * (is_a ? strips : bands) * kFractal],
-                        src.tensor[i * (is_a ? 1 : strip_step) * kFractal], params);
+    params.repeatTimes = static_cast<uint8_t>(whole ? bands * strips : bands);
+    params.srcStride = 1;
+    params.dstGap = static_cast<uint16_t>(is_a ? strips - 1 : 0);
+    for (uint32_t i = 0; i < (whole ? 1 : strips); ++i) {
+      AscendC::LoadData(dst[i * (is_a ? 1 : bands) * kFractal],
+                        src.tensor[i * strip_step * kFractal], params);
     }
 #endif
   }
 
   template <typename Out>
-  __aicore__ inline void StoreAs(GM_ADDR dst, int64_t offset, int64_t pitch, uint32_t row,
-                                 uint32_t rows, QuantMode_t rounding) {
+  __aicore__ inline void StoreAs(GM_ADDR dst, int64_t offset, int64_t pitch, Range rows,
+                                 Range columns, QuantMode_t rounding) {
     AscendC::GlobalTensor<Out> out;
     out.SetGlobalBuffer((__gm__ Out*)dst);
-    const bool fits = pitch >= 1 && pitch <= UINT32_MAX;
-    const uint32_t at_once = fits ? rows : 1;
+    const int64_t at_once = pitch >= 1 && pitch <= UINT32_MAX ? rows.size() : 1;
+    const uint32_t height = RoundUp(m_, kFractalRows);
     AscendC::FixpipeParamsV220 params;
-    params.nSize = static_cast<uint16_t>(n_);
+    params.nSize = static_cast<uint16_t>(columns.size());
     params.mSize = static_cast<uint16_t>(at_once);
-    params.srcStride = static_cast<uint16_t>(RoundUp(m_, kFractalRows));
-    params.dstStride = static_cast<uint32_t>(at_once > 1 ? pitch : n_);
+    params.srcStride = static_cast<uint16_t>(height);
+    params.dstStride = static_cast<uint32_t>(at_once > 1 ? pitch : columns.size());
     params.quantPre = rounding;
-    for (uint32_t done = 0; done < rows; done += at_once) {
-      AscendC::Fixpipe(out[offset + done * pitch], sums_[(row + done) * kFractalRows], params);
+    for (int64_t row = rows.begin; row < rows.end; row += at_once, offset += pitch) {
+      AscendC::Fixpipe(out[offset],
+                       sums_[static_cast<uint32_t>(row * kFractalRows + columns.begin * height)],
+                       params);
     }
   }
 
-  AscendC::TQue<AscendC::TPosition::A1, 1> a1_;
-  AscendC::TQue<AscendC::TPosition::B1, 1> b1_;
+  Stage<T, AscendC::TPosition::A1> zeros_;
+  uint32_t zero_rows_;
   AscendC::TQue<AscendC::TPosition::A2, 1> a2_;
   AscendC::TQue<AscendC::TPosition::B2, 1> b2_;
   AscendC::TQue<AscendC::TPosition::CO1, 1> c_;
@@ -194,12 +228,5 @@ class CubeProduct {
   uint32_t n_ = 0;
   bool empty_ = true;
 };
-
-// Takes the next digit of a tile's number.
-__aicore__ inline int64_t TakeDigit(int64_t& number, int64_t base) {
-  const int64_t digit = number % base;
-  number /= base;
-  return digit;
-}
 
 }  // namespace ascops

@@ -100,6 +100,29 @@ __aicore__ inline void SumAcrossLanes(const Floats& dst, const Floats& src, cons
   AscendC::PipeBarrier<PIPE_V>();
 }
 
+__aicore__ inline void MultiplyRuns(const Floats& dst, const Floats& first, const Floats& second,
+                                    const ProductSum& sum, bool accumulate) {
+  const Loop& loop = sum.repeats;
+  const AscendC::BinaryRepeatParams steps{
+      1, 1, 1, Blocks(static_cast<int32_t>(sum.run)), Blocks(loop.src_step), Blocks(loop.dst_step)};
+  const uint32_t at_once = loop.dst_step <= Sweep::kLongestStep ? kMostRepeats : 1;
+  for (uint32_t done = 0; done < loop.count; done += at_once) {
+    const auto repeats = static_cast<uint8_t>(Min(loop.count - done, at_once));
+    for (uint32_t column = 0; column < sum.run; column += kRepeatFloats) {
+      const uint64_t mask = Min(sum.run - column, kRepeatFloats);
+      const Floats to = dst[done * sum.run + column];
+      const Floats left = first[done * loop.src_step + column];
+      const Floats right = second[done * loop.dst_step + column];
+      if (accumulate) {
+        AscendC::MulAddDst(to, left, right, mask, repeats, steps);
+      } else {
+        AscendC::Mul(to, left, right, mask, repeats, steps);
+      }
+    }
+  }
+  AscendC::PipeBarrier<PIPE_V>();
+}
+
 template <typename T>
 __aicore__ inline void Convert(const Tile& dst, const Tile& src, uint32_t count) {
   if (dst.dtype == Dtype::kFloat32) {
@@ -125,22 +148,17 @@ __aicore__ inline void SumRows(const Tile& dst, const Tile& src, const RowSum& s
   }
 }
 
-__aicore__ inline void Multiply(const Tile& dst, const Tile& first, const Tile& second,
-                                const RowProduct& box) {
-  using membase::Blocks;
-  const AscendC::BinaryRepeatParams steps{1,
-                                          1,
-                                          1,
-                                          Blocks(static_cast<int32_t>(box.run)),
-                                          Blocks(box.columns.src_step),
-                                          Blocks(box.columns.dst_step)};
-  for (uint32_t row = 0; row < box.rows.count; ++row) {
-    AscendC::Mul(dst.As<float>()[row * box.columns.count * box.run],
-                 first.As<float>()[box.first + row * box.rows.src_step],
-                 second.As<float>()[box.second + row * box.rows.dst_step], uint64_t{box.run},
-                 static_cast<uint8_t>(box.columns.count), steps);
+__aicore__ inline void SumProducts(const Tile& dst, const Tile& first, const Tile& second,
+                                   const ProductSum& sum) {
+  for (uint32_t term = 0; term < sum.terms[0].count * sum.terms[1].count; ++term) {
+    const auto i = static_cast<int32_t>(term / sum.terms[1].count);
+    const auto j = static_cast<int32_t>(term % sum.terms[1].count);
+    membase::MultiplyRuns(
+        dst.As<float>(),
+        first.As<float>()[sum.first + i * sum.terms[0].src_step + j * sum.terms[1].src_step],
+        second.As<float>()[sum.second + i * sum.terms[0].dst_step + j * sum.terms[1].dst_step], sum,
+        term > 0);
   }
-  AscendC::PipeBarrier<PIPE_V>();
 }
 
 __aicore__ inline void Divide(const Tile& dst, const Tile& src, uint32_t count, float divisor) {

@@ -160,12 +160,15 @@ def test_a_huge_stride_costs_no_more_than_the_padded_input(soc):
 
 @pytest.mark.parametrize("soc", [A2, REGBASE])
 @pytest.mark.parametrize(
-    ("memory_format", "launches"), [(torch.contiguous_format, 3), (torch.channels_last, 2)]
+    ("memory_format", "groups", "kernels"),
+    [
+        (torch.contiguous_format, 1, ["conv_repack", "conv_backprop_input", "conv_repack"]),
+        (torch.channels_last, 1, ["conv_repack", "conv_backprop_input"]),
+        (torch.contiguous_format, 256, ["conv_backprop_depthwise"]),
+        (torch.channels_last, 256, ["conv_backprop_depthwise"]),
+    ],
 )
-@pytest.mark.parametrize(
-    ("groups", "kernel"), [(1, "conv_backprop_input"), (256, "conv_backprop_depthwise")]
-)
-def test_launches_and_workspace(soc, memory_format, launches, groups, kernel):
+def test_launches_and_workspace(soc, memory_format, groups, kernels):
     shapes = ([64, 256, 56, 56], [64, 256, 112, 112], [256, 256 // groups, 3, 3])
     operands = [
         torch.empty(s, dtype=torch.half, device="meta", memory_format=memory_format) for s in shapes
@@ -175,8 +178,7 @@ def test_launches_and_workspace(soc, memory_format, launches, groups, kernel):
         plan = ascops.explain(ascops.convolution_backward, *operands, *window, mask, soc=soc)
         assert plan.workspace_bytes <= sum(operand.nbytes for operand in operands) + 2**24
         if mask != ALL:
-            assert len(plan.launches) == launches
-            assert plan.launches[1].kernel == kernel
+            assert [launch.kernel for launch in plan.launches] == kernels
 
 
 @pytest.mark.parametrize(("images", "filters"), [(0, 3), (2, 0)])

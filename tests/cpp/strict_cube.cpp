@@ -43,8 +43,8 @@ struct Cube {
     l1.Pass();
   }
   void Load() {
-    LoadData(a.tensor, l1.tensor, LoadData2DParams{kOperandBytes / 512, 1});
-    LoadData(b.tensor, l1.tensor, LoadData2DParams{kOperandBytes / 512, 1});
+    LoadData(a.tensor, l1.tensor, LoadData2DParams{kOperandBytes / 512, 1, 0});
+    LoadData(b.tensor, l1.tensor, LoadData2DParams{kOperandBytes / 512, 1, 0});
     a.Pass();
     b.Pass();
   }
@@ -108,6 +108,20 @@ RULE(ScalarOnACubeCore, "position", "scalars reach only UB") {
 
 // ---- Into L1 ----
 
+#if ASCOPS_REGBASE
+RULE(TurnedCopyWithNoPitch, "field-width", "srcDValue is 0") {
+  Cube t;
+  REFUSED(DataCopy(t.l1.tensor, In<half>(), Dn2NzParams{1, 4, 16, 0, wrong ? 0U : 4U, 16, 1, 0}));
+}
+#else
+RULE(TurnedCopyOnA2, "chip", "no DN2NZ") {
+  Cube t;
+  if (wrong) {
+    REFUSED(DataCopy(t.l1.tensor, In<half>(), Dn2NzParams{1, 4, 16, 0, 4, 16, 1, 0}));
+  }
+}
+#endif
+
 #define ND2NZ_RULE(name, phrase, field, good, bad)      \
   RULE(name, "field-width", phrase) {                   \
     Cube t;                                             \
@@ -122,7 +136,7 @@ ND2NZ_RULE(SourcePitchTooWide, "srcDValue is 65536", srcDValue, 65535, 65536)
 ND2NZ_RULE(StripsTooFarApart, "dstNzC0Stride is 16385", dstNzC0Stride, 16384, 16385)
 ND2NZ_RULE(RowsTooFarApart, "dstNzNStride is 16385", dstNzNStride, 16384, 16385)
 
-RULE(StripsOverlap, "overlap", "strips of an ND2NZ copy") {
+RULE(StripsOverlap, "overlap", "strips of a copy into NZ") {
   Cube t;
   REFUSED(DataCopy(t.l1.tensor, In<half>(), Nd2NzParams{1, 4, 32, 0, 32, 4 - wrong, 1, 0}));
 }
@@ -164,11 +178,11 @@ RULE(FillOfL0, "position", "InitConstValue needs a tensor in L1") {
   LOAD_RULE(name, "field-width", phrase, t.a.tensor, t.l1.tensor, __VA_ARGS__)
 
 // clang-format off
-LOAD_FIELD_RULE(TooManyFractals, "repeatTimes is 256", LoadData2DParams{wrong ? 256 : 1, 0})
-LOAD_FIELD_RULE(FractalsTooFarApart, "srcStride is 65536", LoadData2DParams{1, 65535 + wrong})
-LOAD_RULE(LoadFromL0, "position", "in L1, not L0B", t.a.tensor, wrong ? t.b.tensor : t.l1.tensor, LoadData2DParams{1, 1})
-LOAD_RULE(LoadIntoL1, "position", "in L0A, not L1", wrong ? t.l1.tensor : t.a.tensor, t.l1.tensor, LoadData2DParams{1, 1})
-LOAD_RULE(LoadOffAFractal, "alignment", "boundary of 512", t.a.tensor[wrong ? 16 : 256], t.l1.tensor, LoadData2DParams{1, 1})
+LOAD_FIELD_RULE(TooManyFractals, "repeatTimes is 256", LoadData2DParams{wrong ? 256 : 1, 0, 0})
+LOAD_FIELD_RULE(FractalsTooFarApart, "srcStride is 65536", LoadData2DParams{1, 65535 + wrong, 0})
+LOAD_RULE(LoadFromL0, "position", "in L1, not L0B", t.a.tensor, wrong ? t.b.tensor : t.l1.tensor, LoadData2DParams{1, 1, 0})
+LOAD_RULE(LoadIntoL1, "position", "in L0A, not L1", wrong ? t.l1.tensor : t.a.tensor, t.l1.tensor, LoadData2DParams{1, 1, 0})
+LOAD_RULE(LoadOffAFractal, "alignment", "boundary of 512", t.a.tensor[wrong ? 16 : 256], t.l1.tensor, LoadData2DParams{1, 1, 0})
 #if ASCOPS_REGBASE
 LOAD_FIELD_RULE(TooManyBands, "mStep is 256", LoadData2DParamsV2{wrong ? 256 : 1, 1, 1, 1})
 LOAD_FIELD_RULE(TooManyStrips, "kStep is 256", LoadData2DParamsV2{1, wrong ? 256 : 1, 1, 1})
@@ -197,7 +211,7 @@ RULE(LoadRacesTheCopyIn, "sync", "read on MTE1 after an earlier write on MTE2") 
   Cube t;
   DataCopy(t.l1.tensor, In<half>(), Rows(16, 16));
   if (!wrong) t.l1.Pass();
-  REFUSED(LoadData(t.a.tensor, t.l1.tensor, LoadData2DParams{1, 1}));
+  REFUSED(LoadData(t.a.tensor, t.l1.tensor, LoadData2DParams{1, 1, 0}));
 }
 
 // ---- Mmad ----

@@ -12,17 +12,15 @@ __simd_vf__ void Fill(float* to, uint32_t count) {
   REFUSED(Reg::Store(to, lanes, count));
 }
 
-__simd_vf__ void FillTwice(float* to, bool fenced) {
-  Fill(to, 8);
-  if (fenced) Reg::LocalMemBar<Reg::MemType::VEC_STORE, Reg::MemType::VEC_STORE>();
-  Fill(to, 8);
+__simd_vf__ void FillTwice(float* first, float* second) {
+  Fill(first, 8);
+  Fill(second, 8);
 }
 
-__simd_vf__ void FillAndCopy(float* to, float* through, bool fenced) {
-  Fill(through, 8);
-  if (fenced) Reg::LocalMemBar<Reg::MemType::VEC_STORE, Reg::MemType::VEC_LOAD>();
+__simd_vf__ void FillAndCopy(float* to, float* filled, float* from) {
+  Fill(filled, 8);
   Reg::RegTensor<float> lanes;
-  Reg::Load(lanes, through);
+  Reg::Load(lanes, from);
   Reg::Store(to, lanes, 8);
 }
 
@@ -59,12 +57,14 @@ RULE(RegisterLoadPastItsBuffer, "local-bounds", "an access of 256 bytes") {
 
 RULE(TwoStoresWithNoBarrier, "sync", "two register stores") {
   Tiles t;
-  asc_vf_call<FillTwice>(t.a.GetPhyAddr(), !wrong);
+  asc_vf_call<FillTwice>(t.a.GetPhyAddr(), t.a[8 - wrong].GetPhyAddr());
 }
 
 RULE_WITH(LoadAfterStoreWithNoBarrier, "undefined", "no LocalMemBar", Setup().Output(32)) {
   Tiles t;
-  asc_vf_call<FillAndCopy>(t.b.GetPhyAddr(), t.a.GetPhyAddr(), !wrong);
+  asc_vf_call<Fill>(t.a.GetPhyAddr(), 8);
+  PipeBarrier<PIPE_V>();
+  asc_vf_call<FillAndCopy>(t.b.GetPhyAddr(), t.a[8 - wrong].GetPhyAddr(), t.a.GetPhyAddr());
   Order<HardEvent::V_MTE3>();
   REFUSED(DataCopyPad(Out(), t.b, OneBurst(32)));
 }

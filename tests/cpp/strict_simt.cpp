@@ -52,6 +52,13 @@ SIMT_RULE(ThreadWritesPastItsBuffer, "local-bounds", "leaves a buffer") {
   RunMove(256, t.b[wrong].GetPhyAddr(), 1, t.a.GetPhyAddr(), 1);
 }
 
+SIMT_RULE(ThreadsThatMaySaturate, "rounding", "saturate") {
+  Tiles t;
+  SetCtrlSpr<48, 48>(wrong ? 0 : 1);
+  RunMove(1, t.b.GetPhyAddr(), 1, t.a.GetPhyAddr(), 1);
+  SetCtrlSpr<48, 48>(1);
+}
+
 SIMT_RULE(TooManyThreads, "field-width", "the number of threads is 1025") {
   Tiles t;
   RunMove(1024 + wrong, t.b.GetPhyAddr(), 1, t.a.GetPhyAddr(), 1);

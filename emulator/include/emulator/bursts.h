@@ -27,26 +27,54 @@ EMULATOR_INLINE void CopyShort(uint8_t* to, const uint8_t* from, int64_t bytes) 
   }
 }
 
-inline void CopyBursts(uint8_t* to, int64_t to_pitch, const uint8_t* from, int64_t from_pitch,
-                       int64_t count, int64_t bytes) {
-  constexpr int64_t kStep = std::min(simd::kBytes, 64U);
-  constexpr int64_t kWorthACall = 1024;
+constexpr int64_t kCacheLine = 64;
+// The CPU's own prefetcher stops at each page and each jump, so lines are asked for this far ahead.
+constexpr int64_t kAheadBytes = 2048;
+
+// The address may lie past the end of its tensor.
+template <bool kWrite>
+EMULATOR_INLINE void PrefetchLine(const void* address, int64_t ahead) {
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(address) + ahead),
+                     kWrite);  // NOLINT(performance-no-int-to-ptr)
+}
+
+template <bool kWrite>
+EMULATOR_INLINE void Prefetch(const void* address, int64_t ahead, int64_t bytes) {
+  for (int64_t done = 0; done < bytes; done += kCacheLine)
+    PrefetchLine<kWrite>(address, ahead + done);
+}
+
+// `kStore` says which side is global memory.
+template <bool kStore>
+void CopyBursts(uint8_t* to, int64_t to_pitch, const uint8_t* from, int64_t from_pitch,
+                int64_t count, int64_t bytes) {
   if (to_pitch == bytes && from_pitch == bytes) {
     bytes *= count;
     count = 1;
   }
+  const int64_t pitch = kStore ? to_pitch : from_pitch;
+  // A short burst looks ahead to a later one, and a long one along itself.
+  const int64_t ahead = count > 1 && bytes < 4 * kAheadBytes
+                            ? (kAheadBytes / std::max(bytes, kCacheLine) + 1) * pitch
+                            : kAheadBytes;
   for (; count > 0; --count, to += to_pitch, from += from_pitch) {
-    if (bytes < 2 * kStep) {
-      CopyShort<kStep>(to, from, bytes);
-    } else if (bytes < kWorthACall) {
-      for (int64_t done = 0; done < bytes - kStep; done += kStep) {
-        CopyShort<kStep>(to + done, from + done, kStep);
-        asm("" ::: "memory");  // Keeps the compiler from turning the loop back into a call.
-      }
-      std::memcpy(to + bytes - kStep, from + bytes - kStep, kStep);
-    } else {
-      std::memcpy(to, from, bytes);
+    const uint8_t* global = kStore ? to : from;
+    if (bytes <= kCacheLine) {
+      PrefetchLine<kStore>(global, ahead);
+      CopyShort<kCacheLine / 2>(to, from, bytes);
+      continue;
     }
+    const auto copy_line = [&](int64_t at) {
+      using Vector = simd::VectorOf<uint8_t, std::min<uint32_t>(simd::kBytes, kCacheLine)>::Type;
+      PrefetchLine<kStore>(global, ahead + at);
+      for (int64_t i = at; i < at + kCacheLine; i += sizeof(Vector))
+        simd::Store(to + i, simd::Load<Vector>(from + i));
+    };
+    copy_line(0);
+    for (int64_t at = kCacheLine - reinterpret_cast<uintptr_t>(to) % kCacheLine;
+         at < bytes - kCacheLine; at += kCacheLine)
+      copy_line(at);
+    copy_line(bytes - kCacheLine);
   }
 }
 

@@ -103,8 +103,8 @@ void DataCopyPad(const LocalTensor<T>& dst, const GlobalTensor<T>& src,
   } else if (TryAlias(dst.buffer(), dst.byte_offset(), src.data(), src.end(), bursts)) {
     return;
   }
-  CopyBursts(reinterpret_cast<uint8_t*>(dst.GetPhyAddr()), bursts.local_pitch, src.data(),
-             bursts.global_pitch, bursts.count, bursts.bytes);
+  CopyBursts<false>(reinterpret_cast<uint8_t*>(dst.GetPhyAddr()), bursts.local_pitch, src.data(),
+                    bursts.global_pitch, bursts.count, bursts.bytes);
 }
 
 template <typename T>
@@ -123,8 +123,8 @@ void DataCopyPad(const GlobalTensor<T>& dst, const LocalTensor<T>& src,
   } else if (pending.Store(local, dst.data(), dst.end() - dst.data(), bursts)) {
     return;
   }
-  CopyBursts(dst.data(), bursts.global_pitch, local, bursts.local_pitch, bursts.count,
-             bursts.bytes);
+  CopyBursts<true>(dst.data(), bursts.global_pitch, local, bursts.local_pitch, bursts.count,
+                   bursts.bytes);
 }
 
 }  // namespace AscendC

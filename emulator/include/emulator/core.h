@@ -89,7 +89,7 @@ class Core {
   void BeginFunction(Site site);
   void ChargeFunction(Unit unit, double cycles, Site site);
   void StoreInFunction(void* address, const uint8_t* taints, uint64_t bytes);
-  void FenceFunction();
+
   void EndFunction(double startup_cycles);
 
   // For SIMT functions, whose threads reach memory through plain pointers.

@@ -14,6 +14,7 @@ constexpr double kScalarAccess = (kRegBase ? 30.0 : 34.0) / 3;
 
 constexpr double kVectorStartup = kRegBase ? 30 : 22;
 constexpr double kRepeat = 1;
+constexpr double kMultiplyAddRepeat = 2;
 constexpr double kDivideRepeat = kRegBase ? 4 : 2;
 constexpr double kWholeReduceRepeat = kRegBase ? 1 : 7;
 

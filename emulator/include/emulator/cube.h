@@ -19,6 +19,14 @@ struct Nd2NzParams {
       dstNzNStride, dstNzMatrixStride;
 };
 
+struct Dn2NzParams {
+  emulator::Field<uint16_t> dnNum, nValue;
+  emulator::Field<uint32_t> dValue;
+  uint64_t srcDnMatrixStride, srcDValue;
+  emulator::Field<uint16_t> dstNzC0Stride, dstNzNStride;
+  uint32_t dstNzMatrixStride;
+};
+
 template <typename T>
 struct InitConstValueParams {
   emulator::Field<uint16_t> repeatTimes, blockNum, dstGap;
@@ -27,7 +35,7 @@ struct InitConstValueParams {
 
 struct LoadData2DParams {
   emulator::Field<uint8_t> repeatTimes;
-  emulator::Field<uint16_t> srcStride;
+  emulator::Field<uint16_t> srcStride, dstGap;
 };
 
 struct LoadData2DParamsV2 {
@@ -79,9 +87,13 @@ struct Local {
 
 void CopyIn(Local dst, const uint8_t* base, const uint8_t* src, const AscendC::Nd2NzParams& params,
             Site site);
+void CopyIn(Local dst, const uint8_t* base, const uint8_t* src, const AscendC::Dn2NzParams& params,
+            Site site);
 void Fill(Local dst, const AscendC::InitConstValueParams<uint16_t>& params, Site site);
 void Load(Local dst, Local src, const AscendC::LoadData2DParams& params, Site site);
 void Load(Local dst, Local src, const AscendC::LoadData2DParamsV2& params, Site site);
+// Tells fast mode that nothing will read this buffer of L0A or L0B again.
+void Discard(const Buffer& operand);
 void LoadImage(Local dst, Local src, int64_t rows, int64_t channels, int64_t taken_rows,
                int64_t taken_channels, bool transposes, Site site);
 void Multiply(Local c, Local a, Local b, Type type, const AscendC::MmadParams& params, Site site);
@@ -94,6 +106,12 @@ namespace AscendC {
 
 template <typename T>
 void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const Nd2NzParams& intriParams,
+              EMULATOR_SITE) {
+  emulator::cube::CopyIn(dst, src.base(), src.data(), intriParams, site);
+}
+
+template <typename T>
+void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const Dn2NzParams& intriParams,
               EMULATOR_SITE) {
   emulator::cube::CopyIn(dst, src.base(), src.data(), intriParams, site);
 }

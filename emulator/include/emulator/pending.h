@@ -1,7 +1,7 @@
 // Lets fast mode write a result straight to global memory.
 //
 // On the chip, the vector pipe runs behind the kernel's own code, and nothing can tell how far
-// until the result is used. So the functions that write a VECOUT tensor are only recorded. If the
+// until the result is used. So while a VECOUT tensor is held, functions are only recorded. If the
 // tensor then leaves as a single burst, they run with their pointers moved to its destination, and
 // there is no copy. Anything else runs them in place first. Strict mode refuses a kernel whose
 // functions write past such a burst.
@@ -26,13 +26,13 @@ class Pending {
     output_ = &output;
   }
 
-  // Calls `function` now, or records the call.
-  template <auto function, typename... Args>
+  // Calls `function` now, or records the call. It may read `kOverrun` bytes past its data.
+  template <auto function, uint32_t kOverrun = 0, typename... Args>
   void Call(Args... args) {
-    if (output_ != nullptr && destination_ == nullptr && count_ < calls_.size() &&
-        (Inside(args) || ...)) {
+    if (output_ != nullptr && destination_ == nullptr && count_ < calls_.size()) {
       using Arguments = std::tuple<Args...>;
       static_assert(sizeof(Arguments) <= sizeof(Recorded::arguments));
+      overrun_ = std::max(overrun_, kOverrun);
       Recorded& call = calls_[count_++];
       new (call.arguments) Arguments(args...);
       call.run = [](const void* arguments, const Pending& pending, std::ptrdiff_t shift) {
@@ -47,8 +47,7 @@ class Pending {
 
   // Returns true if the copy is recorded. `room` is how far the destination tensor reaches.
   bool Store(const uint8_t* local, uint8_t* destination, int64_t room, const Bursts& bursts) {
-    // Register loads run past the tile.
-    const bool fits = bursts.count == 1 && bursts.bytes + simd::kBytes <= room;
+    const bool fits = bursts.count == 1 && bursts.bytes + overrun_ <= room;
     if (output_ == nullptr || destination_ != nullptr || local != output_->storage || !fits) {
       Settle();
       return false;
@@ -68,7 +67,7 @@ class Pending {
     const uint8_t* storage = output_->storage;
     uint8_t* destination = destination_;
     Run(0);
-    if (destination != nullptr) CopyBursts(destination, 0, storage, 0, 1, bytes_);
+    if (destination != nullptr) CopyBursts<true>(destination, 0, storage, 0, 1, bytes_);
   }
 
  private:
@@ -96,7 +95,7 @@ class Pending {
 
   void Run(std::ptrdiff_t shift) {
     for (uint32_t i = 0; i < count_; ++i) calls_[i].run(calls_[i].arguments, *this, shift);
-    count_ = 0;
+    count_ = overrun_ = 0;
     output_ = nullptr;
     destination_ = nullptr;
   }
@@ -105,6 +104,7 @@ class Pending {
   uint8_t* destination_;
   int64_t bytes_;
   uint32_t count_;
+  uint32_t overrun_;
   std::array<Recorded, 64> calls_;
 };
 

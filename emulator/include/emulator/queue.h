@@ -6,6 +6,7 @@
 
 #include "emulator/core.h"
 #include "emulator/costs.h"
+#include "emulator/cube.h"
 #include "emulator/launch.h"
 #include "emulator/pending.h"
 #include "emulator/tensor.h"
@@ -128,6 +129,8 @@ class TQue {
     if constexpr (emulator::kStrict) Sync().Release(slot.buffer.storage, site);
     if constexpr (!emulator::kStrict && pos == TPosition::VECOUT)
       emulator::pending.Close(slot.buffer);
+    if constexpr (!emulator::kStrict && kConsumer == emulator::Pipe::kCube)
+      emulator::cube::Discard(slot.buffer);
     Signal(kConsumer, slot);
   }
 
@@ -234,7 +237,7 @@ class TPipe {
     if constexpr (emulator::kStrict) {
       storage = emulator::Core::Current().AddBuffer(space, bytes, queued, read_only, site);
     } else {
-      constexpr uint32_t kCacheLine = 64;
+      using emulator::kCacheLine;
       storage = emulator::block.memory + used_;
       used_ += (bytes + kCacheLine - 1) / kCacheLine * kCacheLine;
     }

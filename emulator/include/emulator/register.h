@@ -15,6 +15,13 @@
 #include "emulator/vector.h"
 
 #if ASCOPS_REGBASE
+// Strict mode's wide registers live in memory anyway, and inlining them takes minutes to compile.
+#if ASCOPS_STRICT
+#define EMULATOR_REGISTER_CALL __attribute__((noinline)) inline
+#else
+#define EMULATOR_REGISTER_CALL EMULATOR_INLINE
+#endif
+
 namespace emulator {
 
 // The 16-bit views repeat parts of `bits`. With them a load, unpack and cast need no shuffle, and
@@ -70,7 +77,7 @@ EMULATOR_INLINE std::enable_if_t<(std::is_scalar_v<std::decay_t<Args>> && ...)> 
     funcPtr(args...);
     Core::Current().EndFunction(emulator::cost::kVectorStartup);
   } else {
-    emulator::pending.Call<funcPtr>(args...);
+    emulator::pending.Call<funcPtr, emulator::simd::kBytes>(args...);
   }
 }
 
@@ -85,7 +92,6 @@ enum class SatMode : uint8_t { UNKNOWN, NO_SAT };
 enum class MaskMergeMode : uint8_t { ZEROING };
 enum class MaskPattern : uint8_t { ALL };
 enum class ReduceType : uint8_t { SUM };
-enum class MemType : uint8_t { VEC_STORE, VEC_LOAD };
 
 struct CastTrait {
   RegLayout layoutMode;
@@ -102,13 +108,13 @@ struct MaskReg {
 };
 
 template <typename T, MaskPattern mode = MaskPattern::ALL>
-EMULATOR_INLINE MaskReg CreateMask() {
+EMULATOR_REGISTER_CALL MaskReg CreateMask() {
   static_assert(sizeof(T) == 4, "only masks of 32-bit lanes are emulated");
   return {~emulator::simd::U32{}};
 }
 
 template <typename T>
-EMULATOR_INLINE MaskReg UpdateMask(uint32_t& scalarValue) {
+EMULATOR_REGISTER_CALL MaskReg UpdateMask(uint32_t& scalarValue) {
   using namespace emulator;
   static_assert(sizeof(T) == 4, "only masks of 32-bit lanes are emulated");
   const uint32_t lanes = std::min(scalarValue, simd::kLanes);
@@ -117,7 +123,7 @@ EMULATOR_INLINE MaskReg UpdateMask(uint32_t& scalarValue) {
 }
 
 template <typename T>
-EMULATOR_INLINE void Load(RegTensor<T>& dstReg, T* srcAddr, EMULATOR_SITE) {
+EMULATOR_REGISTER_CALL void Load(RegTensor<T>& dstReg, T* srcAddr, EMULATOR_SITE) {
   using namespace emulator;
   simd::U32 taints{};
   if constexpr (kStrict) {
@@ -132,7 +138,7 @@ EMULATOR_INLINE void Load(RegTensor<T>& dstReg, T* srcAddr, EMULATOR_SITE) {
 }
 
 template <typename T>
-EMULATOR_INLINE void Store(T* dstAddr, RegTensor<T>& srcReg, uint32_t count, EMULATOR_SITE) {
+EMULATOR_REGISTER_CALL void Store(T* dstAddr, RegTensor<T>& srcReg, uint32_t count, EMULATOR_SITE) {
   using namespace emulator;
   const uint32_t bytes = count * sizeof(T);
   if constexpr (kStrict) {
@@ -148,15 +154,9 @@ EMULATOR_INLINE void Store(T* dstAddr, RegTensor<T>& srcReg, uint32_t count, EMU
   }
 }
 
-template <MemType src, MemType dst>
-EMULATOR_INLINE void LocalMemBar() {
-  static_assert(src == MemType::VEC_STORE, "only the barriers after a store are emulated");
-  if constexpr (emulator::kStrict) emulator::Core::Current().FenceFunction();
-}
-
 // The first half of the elements, each widened to a lane.
-EMULATOR_INLINE void UnPack(RegTensor<uint32_t>& dstReg, RegTensor<uint16_t>& srcReg,
-                            EMULATOR_SITE) {
+EMULATOR_REGISTER_CALL void UnPack(RegTensor<uint32_t>& dstReg, RegTensor<uint16_t>& srcReg,
+                                   EMULATOR_SITE) {
   using namespace emulator;
   Charge(Core::kArithmeticUnit, cost::kRepeat, site);
   const simd::U32 taints = srcReg.taints;
@@ -164,7 +164,8 @@ EMULATOR_INLINE void UnPack(RegTensor<uint32_t>& dstReg, RegTensor<uint16_t>& sr
 }
 
 // The low half of each lane, gathered into the first half of the register.
-EMULATOR_INLINE void Pack(RegTensor<uint16_t>& dstReg, RegTensor<uint32_t>& srcReg, EMULATOR_SITE) {
+EMULATOR_REGISTER_CALL void Pack(RegTensor<uint16_t>& dstReg, RegTensor<uint32_t>& srcReg,
+                                 EMULATOR_SITE) {
   using namespace emulator;
   Charge(Core::kArithmeticUnit, cost::kRepeat, site);
   const simd::U16 packed = srcReg.low_halves;
@@ -177,8 +178,8 @@ EMULATOR_INLINE void Pack(RegTensor<uint16_t>& dstReg, RegTensor<uint32_t>& srcR
 }
 
 template <typename T, typename U, const CastTrait& trait>
-EMULATOR_INLINE void Cast(RegTensor<T>& dstReg, RegTensor<U>& srcReg, MaskReg& mask,
-                          EMULATOR_SITE) {
+EMULATOR_REGISTER_CALL void Cast(RegTensor<T>& dstReg, RegTensor<U>& srcReg, MaskReg& mask,
+                                 EMULATOR_SITE) {
   using namespace emulator;
   constexpr bool kWiden = std::is_same_v<T, float>;
   static_assert(kWiden != std::is_same_v<U, float> && trait.layoutMode == RegLayout::ZERO);
@@ -201,50 +202,51 @@ EMULATOR_INLINE void Cast(RegTensor<T>& dstReg, RegTensor<U>& srcReg, MaskReg& m
   }
 }
 
-EMULATOR_INLINE void Duplicate(RegTensor<float>& dstReg, float scalarValue, EMULATOR_SITE) {
+EMULATOR_REGISTER_CALL void Duplicate(RegTensor<float>& dstReg, float scalarValue, EMULATOR_SITE) {
   using namespace emulator;
   Produce(dstReg, scalarValue - simd::F32{}, simd::U32{}, ~simd::U32{}, site);
 }
 
-EMULATOR_INLINE void Duplicate(RegTensor<uint16_t>& dstReg, uint16_t scalarValue, EMULATOR_SITE) {
+EMULATOR_REGISTER_CALL void Duplicate(RegTensor<uint16_t>& dstReg, uint16_t scalarValue,
+                                      EMULATOR_SITE) {
   using namespace emulator;
   Produce(dstReg, simd::U32{} + scalarValue * 0x10001U, simd::U32{}, ~simd::U32{}, site);
 }
 
-EMULATOR_INLINE void Add(RegTensor<float>& dstReg, RegTensor<float>& srcReg0,
-                         RegTensor<float>& srcReg1, MaskReg& mask, EMULATOR_SITE) {
+EMULATOR_REGISTER_CALL void Add(RegTensor<float>& dstReg, RegTensor<float>& srcReg0,
+                                RegTensor<float>& srcReg1, MaskReg& mask, EMULATOR_SITE) {
   emulator::Produce(dstReg, srcReg0.floats() + srcReg1.floats(), srcReg0.taints | srcReg1.taints,
                     mask.lanes, site);
 }
 
-EMULATOR_INLINE void Mul(RegTensor<float>& dstReg, RegTensor<float>& srcReg0,
-                         RegTensor<float>& srcReg1, MaskReg& mask, EMULATOR_SITE) {
-  emulator::Produce(dstReg, srcReg0.floats() * srcReg1.floats(), srcReg0.taints | srcReg1.taints,
-                    mask.lanes, site);
+EMULATOR_REGISTER_CALL void MulAddDst(RegTensor<float>& dstReg, RegTensor<float>& srcReg0,
+                                      RegTensor<float>& srcReg1, MaskReg& mask, EMULATOR_SITE) {
+  emulator::Produce(dstReg, srcReg0.floats() * srcReg1.floats() + dstReg.floats(),
+                    srcReg0.taints | srcReg1.taints | dstReg.taints, mask.lanes, site);
 }
 
-EMULATOR_INLINE void Div(RegTensor<float>& dstReg, RegTensor<float>& srcReg0,
-                         RegTensor<float>& srcReg1, MaskReg& mask, EMULATOR_SITE) {
+EMULATOR_REGISTER_CALL void Div(RegTensor<float>& dstReg, RegTensor<float>& srcReg0,
+                                RegTensor<float>& srcReg1, MaskReg& mask, EMULATOR_SITE) {
   using namespace emulator;
   Produce(dstReg, Flushed(Flushed(srcReg0.floats()) / Flushed(srcReg1.floats())),
           srcReg0.taints | srcReg1.taints, mask.lanes, site, cost::kDivideRepeat);
 }
 
-EMULATOR_INLINE void Muls(RegTensor<float>& dstReg, RegTensor<float>& srcReg, float scalarValue,
-                          MaskReg& mask, EMULATOR_SITE) {
+EMULATOR_REGISTER_CALL void Muls(RegTensor<float>& dstReg, RegTensor<float>& srcReg,
+                                 float scalarValue, MaskReg& mask, EMULATOR_SITE) {
   emulator::Produce(dstReg, srcReg.floats() * scalarValue, srcReg.taints, mask.lanes, site);
 }
 
-EMULATOR_INLINE void Axpy(RegTensor<float>& dstReg, RegTensor<float>& srcReg, float scalarValue,
-                          MaskReg& mask, EMULATOR_SITE) {
+EMULATOR_REGISTER_CALL void Axpy(RegTensor<float>& dstReg, RegTensor<float>& srcReg,
+                                 float scalarValue, MaskReg& mask, EMULATOR_SITE) {
   emulator::Produce(dstReg, srcReg.floats() * scalarValue + dstReg.floats(),
                     srcReg.taints | dstReg.taints, mask.lanes, site);
 }
 
 // The sum goes to the first lane, and the others become zero.
 template <ReduceType type>
-EMULATOR_INLINE void Reduce(RegTensor<float>& dstReg, const RegTensor<float>& srcReg,
-                            const MaskReg& mask, EMULATOR_SITE) {
+EMULATOR_REGISTER_CALL void Reduce(RegTensor<float>& dstReg, const RegTensor<float>& srcReg,
+                                   const MaskReg& mask, EMULATOR_SITE) {
   using namespace emulator;
   simd::U32 taints{};
   if constexpr (kStrict) {

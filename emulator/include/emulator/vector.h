@@ -88,6 +88,8 @@ struct VectorInstruction {
   double cycles_per_repeat = cost::kRepeat;
   bool may_accumulate = false;  // dst may be the second source with a repeat stride of 0.
 
+  bool adds_to_dst = false;
+
   void RunCount(int64_t count, Site site) const;
   void RunRepeats(uint64_t mask, int64_t repeats, Site site) const;
 
@@ -248,6 +250,17 @@ inline void Mul(const LocalTensor<float>& dst, const LocalTensor<float>& src0,
   Strided(dst, src0, src1, params, lane_op::Multiply, site).RunRepeats(mask, repeatTime, site);
 }
 
+inline void MulAddDst(const LocalTensor<float>& dst, const LocalTensor<float>& src0,
+                      const LocalTensor<float>& src1, uint64_t mask,
+                      emulator::Field<uint8_t> repeatTime, const BinaryRepeatParams& params,
+                      EMULATOR_SITE) {
+  using namespace emulator;
+  VectorInstruction instruction = Strided(dst, src0, src1, params, lane_op::Multiply, site);
+  instruction.cycles_per_repeat = cost::kMultiplyAddRepeat;
+  instruction.adds_to_dst = true;
+  instruction.RunRepeats(mask, repeatTime, site);
+}
+
 inline void Adds(const LocalTensor<int32_t>& dst, const LocalTensor<int32_t>& src,
                  const int32_t& scalarValue, const int32_t& count, EMULATOR_SITE) {
   using namespace emulator;
@@ -338,14 +351,26 @@ void WholeReduceSum(const LocalTensor<T>& dst, const LocalTensor<T>& src, int32_
 
 namespace emulator {
 
-// memset, unlike vector stores, need not read a cache line to overwrite it.
+// A result that goes straight to global memory is in no cache yet, so its lines are asked for
+// early.
 template <typename T>
 void Fill(T* dst, T value, int32_t count) {
-  if (value == 0 && !std::signbit(value)) {
-    std::memset(dst, 0, count * sizeof(T));
-  } else {
-    std::fill_n(dst, count, value);
+  constexpr int32_t kLine = kCacheLine / sizeof(T);
+
+  using Vector = typename simd::VectorOf<T, std::min(simd::kBytes, 64U)>::Type;
+  const Vector values = value - Vector{};
+  if (count < kLine) return static_cast<void>(std::fill_n(dst, count, value));
+  const auto fill_line = [&](T* line) {
+    for (uint32_t i = 0; i < kLine; i += sizeof(Vector) / sizeof(T)) simd::Store(line + i, values);
+  };
+  fill_line(dst);
+  T* last = dst + count - kLine;
+  for (T* line = dst + -reinterpret_cast<uintptr_t>(dst) % kCacheLine / sizeof(T); line < last;
+       line += kLine) {
+    PrefetchLine<true>(line, kAheadBytes);
+    fill_line(line);
   }
+  fill_line(last);
 }
 
 }  // namespace emulator
