@@ -5,10 +5,11 @@
 #include <limits>
 
 #include "op_api/backend.h"
+#include "op_kernel/scalar_types.h"
 
 #if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && \
     !defined(__SANITIZE_THREAD__)
-#define ASCOPS_WIDE_VECTORS __attribute__((target_clones("avx2", "default")))
+#define ASCOPS_WIDE_VECTORS __attribute__((target_clones("avx2", "default"), flatten))
 #else
 #define ASCOPS_WIDE_VECTORS
 #endif
@@ -16,8 +17,8 @@
 namespace ascops {
 namespace {
 
-// Tables for this many windows of a plane at a time stay in L1.
-constexpr int64_t kWindowsAtOnce = 512;
+// Tables for this many indices at a time stay in L1.
+constexpr int64_t kTableSize = 512;
 constexpr int64_t kLeastIndicesPerShare = 1 << 14;
 
 struct Place {
@@ -25,13 +26,17 @@ struct Place {
   int64_t offset;  // Of its index within a plane of the index tensor.
 };
 
+Range CellsOf(const MaxMap& map, int64_t window) {
+  Range cells = map.Cells(window);
+  if (cells.begin < 0) cells.begin += CeilDiv(-cells.begin, map.dilation) * map.dilation;
+  return cells.Within({0, map.dst_size});
+}
+
 Place Locate(const MaxPoolProblem& problem, int64_t window) {
   Place place{};
   for (size_t axis = kMaxPoolAxes; axis-- > 2; window /= problem.maps[axis].src_size) {
     const MaxMap& map = problem.maps[axis];
-    Range cells = map.Cells(window % map.src_size);
-    if (cells.begin < 0) cells.begin += CeilDiv(-cells.begin, map.dilation) * map.dilation;
-    place.cells[axis - 2] = cells.Within({0, map.dst_size});
+    place.cells[axis - 2] = CellsOf(map, window % map.src_size);
     place.offset += window % map.src_size * problem.indices.strides[axis];
   }
   return place;
@@ -61,57 +66,43 @@ struct QuickWindows {
     return kept >= n ? ~Word{} : kept * Reciprocal(n) - 1;
   }
 
-  void Set(int64_t i, const Place& place, int64_t slice, int64_t row) {
-    const auto& [d, h, w] = place.cells;
-    const int64_t in_slice = (h.size() - 1) * row + w.size();
-    offset[i] = place.offset;
-    first[i] = d.begin * slice + h.begin * row + w.begin;
-    most[i] = (d.size() - 1) * slice + in_slice - 1;
-    most_in_slice[i] = Threshold(d.size() > 1 ? in_slice : slice, slice);
-    most_in_row[i] = Threshold(w.size(), row);
-  }
-
-  // Not zero if the index is outside window i.
-  template <typename Index>
+  // Not zero if the index's low bits are outside window i.
+  template <bool kDeep, typename Index>
   Word Misses(int64_t i, Index index) const {
     const Word cell = static_cast<Word>(index) - first[i];
-    const Word high = sizeof(Index) > sizeof(Word) ? static_cast<uint64_t>(index) >> 32 : 0;
-    return high | Word{cell > most[i]} | Word{cell * per_row > most_in_row[i]} |
-           Word{cell * per_slice > most_in_slice[i]};
+    return Word{cell > most[i]} | Word{cell * per_row > most_in_row[i]} |
+           Word{kDeep && cell * per_slice > most_in_slice[i]};
   }
 
   Word per_slice;
   Word per_row;
-  int64_t offset[kWindowsAtOnce];
-  Word first[kWindowsAtOnce];
-  Word most[kWindowsAtOnce];
-  Word most_in_slice[kWindowsAtOnce];
-  Word most_in_row[kWindowsAtOnce];
+  Word first[kTableSize];
+  Word most[kTableSize];
+  Word most_in_slice[kTableSize];
+  Word most_in_row[kTableSize];
 };
 
 // Goes along whichever of planes and windows is contiguous, so that the loop is vectorised.
-template <typename Word, typename Index>
-ASCOPS_WIDE_VECTORS bool AllInside(const QuickWindows<Word>& table, int64_t windows,
-                                   const Index* indices, int64_t planes, int64_t plane_stride,
-                                   bool windows_are_dense) {
+template <bool kDeep, typename Word, typename Index>
+ASCOPS_WIDE_VECTORS bool AllInside(const QuickWindows<Word>& table, const Index* indices,
+                                   int64_t windows, int64_t window_stride, int64_t planes,
+                                   int64_t plane_stride) {
   Word misses = 0;
-  if (windows_are_dense) {
-    for (int64_t plane = 0; plane < planes; ++plane) {
-      const Index* row = indices + plane * plane_stride + table.offset[0];
-      for (int64_t i = 0; i < windows; ++i) misses |= table.Misses(i, row[i]);
+  std::make_unsigned_t<Index> bits = 0;
+  const auto test = [&](int64_t i, Index index) {
+    misses |= table.template Misses<kDeep>(i, index);
+    bits |= index;
+  };
+  if (window_stride == 1 && windows > 4) {
+    for (int64_t plane = 0; plane < planes; ++plane, indices += plane_stride) {
+      for (int64_t i = 0; i < windows; ++i) test(i, indices[i]);
     }
   } else {
-    for (int64_t i = 0; i < windows; ++i) {
-      const Index* column = indices + table.offset[i];
-      if (plane_stride == 1) {
-        for (int64_t plane = 0; plane < planes; ++plane) misses |= table.Misses(i, column[plane]);
-      } else {
-        for (int64_t plane = 0; plane < planes; ++plane)
-          misses |= table.Misses(i, column[plane * plane_stride]);
-      }
+    for (int64_t i = 0; i < windows; ++i, indices += window_stride) {
+      ForEachStrided(planes, plane_stride, [&](int64_t, int64_t at) { test(i, indices[at]); });
     }
   }
-  return misses == 0;
+  return misses == 0 && bits <= INT32_MAX;
 }
 
 template <typename Index>
@@ -120,26 +111,50 @@ class IndexCheck {
   IndexCheck(const MaxPoolProblem& problem, const Index* indices)
       : problem_(problem), indices_(indices) {}
 
-  // False means only that the exact test must decide.
+  // False means only that the exact test must decide. `rows` counts through D and H.
   template <typename Word>
-  bool QuicklyPasses(Range planes, Range windows) const {
+  bool QuicklyPasses(Range planes, Range rows) const {
+    const Sizes& sizes = problem_.indices.sizes;
+    const Sizes& strides = problem_.indices.strides;
     const int64_t slice = problem_.maps[2].index_step;
     const int64_t row = problem_.maps[3].index_step;
-    const Layout& layout = problem_.indices;
+    // A few channels that lie last each get an entry of their own, and the images are the planes.
+    const bool interleaved =
+        strides[1] == 1 && strides[4] == sizes[1] && sizes[1] < 32 && sizes[0] * sizes[1] > 1;
+    const int64_t copies = interleaved ? sizes[1] : 1;
+    if (interleaved) planes = {planes.begin / copies, CeilDiv(planes.end, copies)};
+    const bool rows_adjoin = (sizes[3] == 1 || strides[3] == sizes[4] * strides[4]) &&
+                             (sizes[2] == 1 || strides[2] == sizes[3] * sizes[4] * strides[4]);
     QuickWindows<Word> table;
     table.per_slice = table.Reciprocal(slice);
     table.per_row = table.Reciprocal(row);
-    for (int64_t first = windows.begin; first < windows.end; first += kWindowsAtOnce) {
-      const int64_t count = std::min(kWindowsAtOnce, windows.end - first);
-      bool dense = count > 4;
-      for (int64_t i = 0; i < count; ++i) {
-        table.Set(i, Locate(problem_, first + i), slice, row);
-        dense = dense && table.offset[i] == table.offset[0] + i;
+    Word first_column[kTableSize];
+    for (int64_t column = 0; column < sizes[4]; column += kTableSize / copies) {
+      const int64_t width = std::min(kTableSize / copies, sizes[4] - column) * copies;
+      const int64_t height =
+          rows_adjoin && width == sizes[4] * copies ? std::min(kTableSize / width, rows.size()) : 1;
+      for (int64_t i = 0; i < width; i += copies) {
+        const Range w = CellsOf(problem_.maps[4], column + i / copies);
+        std::fill_n(first_column + i, copies, w.begin);
+        std::fill_n(table.most_in_row + i, copies, table.Threshold(w.size(), row));
       }
-      for (int64_t plane = planes.begin, in_image = 0; plane < planes.end; plane += in_image) {
-        in_image = std::min(planes.end - plane, layout.sizes[1] - plane % layout.sizes[1]);
-        if (!AllInside(table, count, Plane(plane), in_image, layout.strides[1], dense))
-          return false;
+      for (int64_t i = width; i < height * width; ++i)
+        table.most_in_row[i] = table.most_in_row[i - width];
+      for (int64_t top = rows.begin; top < rows.end; top += height) {
+        int64_t count = 0;
+        for (int64_t i = top; i < std::min(top + height, rows.end); ++i, count += width) {
+          const Range d = CellsOf(problem_.maps[2], i / sizes[3]);
+          const Range h = CellsOf(problem_.maps[3], i % sizes[3]);
+          const Word first = d.begin * slice + h.begin * row;
+          std::transform(first_column, first_column + width, table.first + count,
+                         [first](Word w) { return first + w; });
+          std::fill_n(table.most + count, width, (d.size() - 1) * slice + h.size() * row - 1);
+          std::fill_n(table.most_in_slice + count, width,
+                      table.Threshold(d.size() > 1 ? h.size() * row : slice, slice));
+        }
+        const int64_t offset =
+            top / sizes[3] * strides[2] + top % sizes[3] * strides[3] + column * strides[4];
+        if (!PlanesPass(table, offset, count, planes, interleaved)) return false;
       }
     }
     return true;
@@ -162,6 +177,25 @@ class IndexCheck {
   }
 
  private:
+  template <typename Word>
+  bool PlanesPass(const QuickWindows<Word>& table, int64_t offset, int64_t count, Range planes,
+                  bool interleaved) const {
+    const Layout& layout = problem_.indices;
+    const auto inside = problem_.maps[2].dst_size > 1 ? AllInside<true, Word, Index>
+                                                      : AllInside<false, Word, Index>;
+    if (interleaved) {
+      return inside(table, indices_ + planes.begin * layout.strides[0] + offset, count, 1,
+                    planes.size(), layout.strides[0]);
+    }
+    for (int64_t plane = planes.begin, in_image = 0; plane < planes.end; plane += in_image) {
+      in_image = std::min(planes.end - plane, layout.sizes[1] - plane % layout.sizes[1]);
+      if (!inside(table, Plane(plane) + offset, count, layout.strides[4], in_image,
+                  layout.strides[1]))
+        return false;
+    }
+    return true;
+  }
+
   const Index* Plane(int64_t plane) const {
     const Layout& layout = problem_.indices;
     if (layout.sizes[0] == 1) return indices_ + plane * layout.strides[1];
@@ -189,12 +223,14 @@ void CheckIndicesAs(const MaxPoolProblem& problem, const Index* indices) {
   const bool narrow = passes && cells * (depth.dst_size > 1 ? depth.index_step : row) <= UINT32_MAX;
   const int64_t shares = std::clamp<int64_t>(planes * windows / kLeastIndicesPerShare, 1, 8);
   // Each share builds its own tables, so the longer side is the one to cut.
-  const bool by_window = windows > planes;
+  const int64_t rows = sizes[2] * sizes[3];
+  const bool by_row = rows >= shares && windows > planes;
   backend::ForEachOnHost(passes ? shares : 0, [&](int64_t share) {
-    const Range some_planes = by_window ? Range{0, planes} : ShareOf(planes, share, shares);
-    const Range some_windows = by_window ? ShareOf(windows, share, shares) : Range{0, windows};
-    if (!(narrow ? check.template QuicklyPasses<uint32_t>(some_planes, some_windows)
-                 : check.template QuicklyPasses<uint64_t>(some_planes, some_windows))) {
+    const Range some_planes = by_row ? Range{0, planes} : ShareOf(planes, share, shares);
+    const Range some_rows = by_row ? ShareOf(rows, share, shares) : Range{0, rows};
+    if (some_planes.empty()) return;
+    if (!(narrow ? check.template QuicklyPasses<uint32_t>(some_planes, some_rows)
+                 : check.template QuicklyPasses<uint64_t>(some_planes, some_rows))) {
       passes = false;
     }
   });

@@ -131,7 +131,7 @@ class MaxPoolSearch {
 
   bool SetSizes(const TileSizes& sizes) {
     trial_.tiles = 1;
-    int64_t chunks = 1;
+    chunks_ = 1;
     double cells = 1;
     double windows = 1;
     for (uint32_t i = 0; i < kMaxPoolAxes; ++i) {
@@ -151,14 +151,14 @@ class MaxPoolSearch {
       trial_.out.extents[i] = axis.tile;
       trial_.grads.extents[i] = trial_.indices.extents[i] = axis.chunk;
       trial_.tiles *= CeilDiv<int64_t>(map.dst_size, axis.tile);
-      chunks *= CeilDiv<int64_t>(sources, axis.chunk);
+      chunks_ *= CeilDiv<int64_t>(sources, axis.chunk);
       cells *= axis.tile;
       windows *= axis.chunk;
     }
     trial_.buffers = {chip_.is_host ? 1U : 2U,
                       0,
                       0,
-                      piles_up_ ? std::max(LevelsFor(chunks), 1U) : 0,
+                      piles_up_ ? std::max(LevelsFor(chunks_), 1U) : 0,
                       0,
                       0,
                       0,
@@ -187,12 +187,28 @@ class MaxPoolSearch {
     while (!on_aicpu_ && !RowsAreContiguous(axes.data(), shape, in_source)) ++shape.split;
   }
 
+  // One thread takes a chunk's windows in memory order. Between two that share a cell, it stays
+  // within one window's span of that cell, so sums further apart can share a place.
+  uint64_t Ring() const {
+    if (trial_.threads > 1 || piles_up_ || chunks_ > 1) return UINT64_MAX;
+    uint32_t outer = 0;
+    const auto map = [&]() -> const MaxMap& { return trial_.axes[outer].map; };
+    while (outer + 1 < kMaxPoolAxes && map().span == 1 && map().Cover() == 1) ++outer;
+    const int64_t reach =
+        std::min<int64_t>(map().span, trial_.axes[outer].tile) * trial_.out.Stride(outer);
+    int64_t size = kBlockFloats;
+    while (size < reach) size *= 2;
+    return size - 1;
+  }
+
   bool SizeSimtBuffers() {
     MaxPoolBuffers& buffers = trial_.buffers;
     const uint32_t elements = RoundUp(trial_.out.Elements(), kTransposeRows);
     buffers.out_bytes = elements * SizeOf(trial_.dtype) + kRepeatBytes;
+    trial_.ring = Ring();
     if (!on_aicpu_ && ((trial_.windows_meet && trial_.dtype != Dtype::kFloat32) || piles_up_)) {
-      buffers.sum_bytes = elements * SizeOf(Dtype::kFloat32) + kRepeatBytes;
+      buffers.sum_bytes =
+          (std::min<uint64_t>(elements - 1, trial_.ring) + 1) * sizeof(float) + kRepeatBytes;
     }
     return buffers.TotalBytes() <= chip_.ub_bytes - kSimtCacheBytes;
   }
@@ -236,7 +252,16 @@ class MaxPoolSearch {
     const double windows = chunk.Product(0, kMaxPoolAxes);
     double turns = 1;
     for (const uint32_t colours : trial_.colours) turns *= colours;
-    const double each = (trial_.IsLinear(out) ? 1 : 6) * (chip_.is_host ? 4 : 0.25);
+    // A CPU mispredicts whether a window that straddles two tiles falls in this one.
+    double inside = 1;
+    for (uint32_t i = 0; i < kMaxPoolAxes; ++i) {
+      const TiledAxis<MaxMap>& axis = trial_.axes[i];
+      const bool aligned = axis.tile == axis.map.dst_size ||
+                           (axis.map.Cover() == 1 && axis.tile % axis.map.stride == 0);
+      if (!aligned) inside *= std::max(0.0, 1 - 2.0 / std::max(chunk.extents[i], 1U));
+    }
+    const double each = (trial_.IsLinear(out) ? 1 : 6) * (chip_.is_host ? 4 : 0.25) +
+                        (chip_.is_host ? 10 * (1 - inside) : 0);
     // SIMT reads whole cache lines, so each stretch of gradients and of indices wastes about one.
     double stretch = 1;
     for (uint32_t i = kMaxPoolAxes; i-- > 0;) {
@@ -270,6 +295,7 @@ class MaxPoolSearch {
   Chip chip_;
   TileSearch search_;
   int64_t cores_;
+  int64_t chunks_ = 1;  // The most in a tile of the trial.
   int overlapping_axes_ = 0;
   bool piles_up_;  // So many windows can meet in a cell that their sum needs levels.
   MaxPoolGradTiling trial_{};

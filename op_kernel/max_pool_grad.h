@@ -47,11 +47,6 @@ struct MaxPoolBuffers {
   uint32_t offsets_bytes;
   uint32_t flags_bytes;
 
-  // SIMT keeps a zero in the slack behind a tile's sums.
-  ASCOPS_SHARED static uint32_t ZeroCell(uint32_t elements) {
-    return RoundUp(elements, kBlockFloats);
-  }
-
   ASCOPS_SHARED uint64_t TotalBytes() const {
     return uint64_t{queue_depth} * (out_bytes + grad_bytes + index_bytes) +
            uint64_t{1 + levels} * sum_bytes + grad_lanes_bytes + index_lanes_bytes + scratch_bytes +
@@ -74,6 +69,7 @@ struct MaxPoolGradTiling {
 
   uint32_t threads;                // SIMT.
   uint32_t colours[kMaxPoolAxes];  // SIMT: windows this far apart are scattered at the same time.
+  uint64_t ring;  // SIMT: masks a cell's place among the sums, of which a lone thread needs few.
 
   TileShape grads;  // A2: the largest chunks.
   TileShape indices;

@@ -6,6 +6,7 @@
 #include "op_kernel/tile.h"
 #include "simt_api/asc_bf16.h"
 #include "simt_api/asc_fp16.h"
+#include "simt_api/device_functions.h"
 
 namespace ascops {
 
@@ -23,7 +24,7 @@ __simt_callee__ inline void Accumulate(__ubuf__ float* sum, float before, __ubuf
 // Grad is an unsigned integer where no two windows meet, and then the bits are just moved.
 template <typename Grad>
 __simt_callee__ inline void Deposit(__ubuf__ float* sums, __ubuf__ Grad* out, uint64_t place,
-                                    int64_t zero, Grad grad) {
+                                    uint64_t ring, Grad grad) {
   if constexpr (kIsSame<Grad, uint16_t> || kIsSame<Grad, uint32_t>) {
     out[place] = grad;
   } else if constexpr (kIsSame<Grad, float>) {
@@ -31,42 +32,55 @@ __simt_callee__ inline void Deposit(__ubuf__ float* sums, __ubuf__ Grad* out, ui
   } else {
     // Each new float32 sum is rounded into the output at once, and the last one stands. A sum of
     // 16-bit values rounds to 0 only if it is 0, so the output also tells which sums have begun.
-    // The many cells that get no gradient then need neither a zeroed sum nor a cast.
-    const bool begun = ((__ubuf__ uint16_t*)out)[place] != 0;
-    Accumulate(sums + place, sums[begun ? static_cast<int64_t>(place) : zero], out + place, grad);
+    // The many cells that get no gradient then need neither a fresh sum nor a cast.
+    const uint32_t begun = ((__ubuf__ uint16_t*)out)[place] != 0;
+    __ubuf__ float* sum = sums + (place & ring);
+    Accumulate(sum, __uint_as_float(*(__ubuf__ uint32_t*)sum & -begun), out + place, grad);
   }
 }
 
+// How much arithmetic an index needs to become a place in the tile.
+enum class Placing : uint8_t {
+  kDivided,
+  kLinear,
+  kPlain,  // Cells adjoin, and so do the windows of the innermost loop, which stays in one plane.
+};
+
 // Three loops over windows, then the tile's box within a plane. An index outside it is passed over.
-template <typename Grad, typename Index, bool kLinear>
+template <typename Grad, typename Index, Placing kPlacing>
 __simt_vf__ __launch_bounds__(kMostThreads) inline void ScatterWindows(
-    __ubuf__ float* sums, int64_t zero, __ubuf__ Grad* out, __gm__ Grad* grads,
+    __ubuf__ float* sums, uint64_t ring, __ubuf__ Grad* out, uint32_t first_place,
+    __gm__ Grad* grads,
     __gm__ Index* indices,                                               //
     uint32_t z_count, uint32_t z_tile, int64_t z_grad, int64_t z_index,  //
     uint32_t y_count, uint32_t y_tile, int64_t y_grad, int64_t y_index,  //
     uint32_t x_count, uint32_t x_tile, int64_t x_grad, int64_t x_index,  //
     int64_t first_index, uint64_t index_span, uint64_t slice, uint64_t row, uint32_t rows,
     uint32_t columns, uint32_t slice_step, uint32_t row_step, uint32_t column_step) {
+  if constexpr (kPlacing == Placing::kPlain) {
+    x_grad = x_index = column_step = 1;
+    x_tile = 0;
+  }
   const uint32_t x_first = threadIdx.x;
   const uint32_t x_threads = blockDim.x;
   const uint32_t y_first = threadIdx.y;
   const uint32_t y_threads = blockDim.y;
   for (uint32_t z = threadIdx.z; z < z_count; z += blockDim.z) {
     for (uint32_t y = y_first; y < y_count; y += y_threads) {
-      const uint64_t planes = z * z_tile + y * y_tile;
+      const uint64_t planes = first_place + z * z_tile + y * y_tile;
       __gm__ Grad* row_grads = grads + z * z_grad + y * y_grad;
       __gm__ Index* row_indices = indices + z * z_index + y * y_index;
       for (int64_t x = x_first; x < x_count; x += x_threads) {
         const uint64_t cell = static_cast<uint64_t>(row_indices[x * x_index]) - first_index;
         if (cell >= index_span) continue;
         uint64_t place = cell * column_step;
-        if constexpr (!kLinear) {
+        if constexpr (kPlacing == Placing::kDivided) {
           const uint64_t h = cell % slice / row;
           const uint64_t w = cell % slice % row;
           if (h >= rows || w >= columns) continue;
           place = cell / slice * slice_step + h * row_step + w * column_step;
         }
-        Deposit(sums, out, place + planes + x * x_tile, zero, row_grads[x * x_grad]);
+        Deposit(sums, out, place + planes + x * x_tile, ring, row_grads[x * x_grad]);
       }
     }
   }
@@ -176,7 +190,7 @@ class MaxPoolScatter {
     const uint64_t span =
         (shape.extents[d] - 1) * slice + (shape.extents[h] - 1) * row + shape.extents[w];
     const bool linear = tiling_.IsLinear(shape);
-    const int64_t zero = MaxPoolBuffers::ZeroCell(shape.Elements());
+
     for (uint32_t outer = 0; outer < batch.loops[3].count * batch.loops[4].count; ++outer) {
       const uint32_t i = outer % batch.loops[3].count;
       const uint32_t j = outer / batch.loops[3].count;
@@ -185,16 +199,18 @@ class MaxPoolScatter {
           (__gm__ Grad*)grads_ + batch.grad + i * batch.loops[3].grad + j * batch.loops[4].grad;
       __gm__ Index* indices = (__gm__ Index*)indices_ + batch.index + i * batch.loops[3].index +
                               j * batch.loops[4].index;
-#define ASCOPS_SCATTER(kLinear)                                                                    \
-  asc_vf_call<ScatterWindows<Grad, Index, kLinear>>(                                               \
-      threads, AddressOf<float>(sums) + planes, zero - planes, AddressOf<Grad>(out) + planes,      \
-      grads, indices, z.count, z.tile, z.grad, z.index, y.count, y.tile, y.grad, y.index, x.count, \
-      x.tile, x.grad, x.index, tiling_.FirstIndex(walk), span, slice, row, shape.extents[h],       \
-      shape.extents[w], shape.Stride(d), shape.Stride(h), shape.Stride(w))
-      if (linear) {
-        ASCOPS_SCATTER(true);
+#define ASCOPS_SCATTER(kPlacing)                                                                   \
+  asc_vf_call<ScatterWindows<Grad, Index, kPlacing>>(                                              \
+      threads, AddressOf<float>(sums), tiling_.ring, AddressOf<Grad>(out), planes, grads, indices, \
+      z.count, z.tile, z.grad, z.index, y.count, y.tile, y.grad, y.index, x.count, x.tile, x.grad, \
+      x.index, tiling_.FirstIndex(walk), span, slice, row, shape.extents[h], shape.extents[w],     \
+      shape.Stride(d), shape.Stride(h), shape.Stride(w))
+      if (linear && shape.Stride(w) == 1 && x.grad == 1 && x.index == 1 && x.tile == 0) {
+        ASCOPS_SCATTER(Placing::kPlain);
+      } else if (linear) {
+        ASCOPS_SCATTER(Placing::kLinear);
       } else {
-        ASCOPS_SCATTER(false);
+        ASCOPS_SCATTER(Placing::kDivided);
       }
 #undef ASCOPS_SCATTER
     }

@@ -68,6 +68,7 @@ void asc_vf_call(emulator::ThreadsAtSite call, Args... args) {
 EMULATOR_INLINE float __half2float(half x) {
   return emulator::simd::FromHalf(emulator::simd::U16{x.bits})[0];
 }
+EMULATOR_INLINE float __uint_as_float(uint32_t x) { return emulator::simd::Load<float>(&x); }
 EMULATOR_INLINE float __bfloat162float(bfloat16_t x) {
   const uint32_t bits = uint32_t{x.bits} << 16;
   return emulator::simd::Load<float>(&bits);
