@@ -118,10 +118,15 @@ struct TileCycles {
   double touched_bytes;  // Of local memory.
 };
 
+// A CPU plan cannot depend on the thread count, so it is priced for a middling one.
+inline int64_t AtOnce(int64_t cores, const Chip& chip) {
+  return chip.is_host ? std::min<int64_t>(cores, 8) : cores;
+}
+
 // The cycles that the busiest of `cores` takes.
 inline double TotalCycles(const TileCycles& tile, int64_t tiles, int64_t cores, const Chip& chip) {
   const double scalar = tile.chunks * chip.costs->chunk;
-  const auto rounds = static_cast<double>(CeilDiv(tiles, cores));
+  const auto rounds = static_cast<double>(CeilDiv(tiles, AtOnce(cores, chip)));
   if (chip.is_host) {
     const double spill = std::max(0.0, 1 - chip.costs->cache_bytes / (tile.touched_bytes + 1));
     return rounds * (tile.vector * (1 + spill) + tile.memory * (1 + 0.2 * spill) + scalar);

@@ -106,12 +106,12 @@ struct Range {
   ASCOPS_SHARED constexpr Range Shifted(int64_t by) const { return {begin + by, end + by}; }
 };
 
-// One block's even share of `total` items.
+// One block's even share of `total` items. The larger shares are spread out, so that a CPU thread
+// that takes several neighbouring blocks has an even share too.
 ASCOPS_SHARED constexpr Range ShareOf(int64_t total, int64_t block, int64_t blocks) {
   const int64_t each = total / blocks;
   const int64_t extra = total % blocks;
-  const int64_t begin = block * each + Min(block, extra);
-  return {begin, begin + each + (block < extra ? 1 : 0)};
+  return {block * each + block * extra / blocks, (block + 1) * each + (block + 1) * extra / blocks};
 }
 
 }  // namespace ascops
