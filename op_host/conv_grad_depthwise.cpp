@@ -39,11 +39,12 @@ class DepthwiseSearch {
                         !HasChannelsLast(shape_.cells, 1);
     const TileSizes& limits = search_.limits();
     PatchPlan::ForEachSharing(shape_, [&](uint32_t apart) {
-      for (const bool by_plane : {false, true}) {
-        if (by_plane && !planes) continue;
-        method_ = {apart, by_plane};
+      for (const Method method :
+           {Method{apart, false, false}, {apart, false, true}, {apart, true, false}}) {
+        if ((method.by_plane && !planes) || (method.by_rows && trial_.for_weights)) continue;
+        method_ = method;
         search_.Grow({1, 1, limits[2]});
-        search_.Grow({by_plane ? 1 : std::min<int64_t>(limits[0], 4), 1, 1});
+        search_.Grow({method.by_plane ? 1 : std::min<int64_t>(limits[0], 4), 1, 1});
       }
     });
     if (search_.best_cycles() == kImpossible) throw std::logic_error("no patch fits this filter");
@@ -61,6 +62,7 @@ class DepthwiseSearch {
   struct Method {
     uint32_t apart;
     bool by_plane;
+    bool by_rows;
   };
 
   int64_t SpanOf(const ImageStrides& image, int64_t Windows::* size) const {
@@ -109,9 +111,11 @@ class DepthwiseSearch {
     };
     trial_.one_pass = method_.apart == 0 && shape_.axes[0].taps <= shape_.axes[0].tap_step &&
                       covers(shape_.axes[1]) && covers(w);
+    if (!trial_.one_pass && method_.by_rows) return kImpossible;
+    trial_.by_rows = method_.by_rows;
     trial_.direct = trial_.one_pass && !trial_.for_weights && !Turns(tile) &&
                     (lanes == 1 || shape_.groups % kTransposeRows == 0) &&
-                    (chip_.regbase || shape_.result_dtype == Dtype::kFloat32);
+                    ((chip_.regbase && !trial_.by_rows) || shape_.result_dtype == Dtype::kFloat32);
     if (!SizeBuffers(patch, windows, tile)) return kImpossible;
 
     const int64_t slices = CeilDiv<int64_t>(shape_.groups, lanes);
@@ -140,7 +144,8 @@ class DepthwiseSearch {
                       bytes({loaded}, shape_.dtype),
                       bytes({for_weights ? taps : tile.Cells()}, shape_.result_dtype),
                       bytes({patch.BoxSize(), loaded, Turns(tile) ? tile.Cells() : 0}),
-                      bytes({loaded, for_weights ? 1 + patch.phase_cells[1] : patch.PhaseLength()}),
+                      bytes({loaded, for_weights ? 1 + patch.phase_cells[1] : 0,
+                             for_weights || trial_.by_rows ? 0 : patch.PhaseLength()}),
                       bytes({trial_.direct ? 0 : tile.Cells()}),
                       static_cast<uint32_t>(shape_.Taps() * period * sizeof(float) + kRepeatBytes)};
     return trial_.buffers.TotalBytes() <= chip_.ub_bytes;
@@ -169,7 +174,8 @@ class DepthwiseSearch {
     double vector =
         convert(tile) + patch.boxes * (convert(windows) + pass(patch.BoxSize() * lanes) / 2 +
                                        pass(windows.columns * lanes, windows.rows));
-    const uint32_t period = trial_.for_weights ? lanes : DepthwiseTiling::Period(lanes);
+    const uint32_t period =
+        trial_.for_weights || trial_.by_rows ? lanes : DepthwiseTiling::Period(lanes);
     const double vectors = std::ceil(period / costs.lanes);
     if (trial_.for_weights) {
       const double calls = 3 + (chip_.regbase ? 2 : vectors * static_cast<double>(rows));
@@ -178,12 +184,14 @@ class DepthwiseSearch {
                         2 * product * vectors * static_cast<double>((rows + 1) * columns));
     } else {
       const double sums = std::min(taps, patch.phases * patch.boxes);
-      const auto repeats =
-          static_cast<double>(CeilDiv<int64_t>(patch.PhaseLength() * lanes, period));
+      const auto repeats = static_cast<double>(
+          trial_.by_rows ? rows * columns : CeilDiv<int64_t>(patch.PhaseLength() * lanes, period));
+      const auto calls = static_cast<double>(trial_.by_rows ? rows : 1);
       const double place =
           shape_.axes[2].stride == 1 ? pass(columns * lanes, rows) : pass(lanes, rows, columns);
-      vector += vectors * repeats * (1.25 * product * taps + sums * costs.store) + sums * place +
-                costs.instruction * (chip_.regbase ? 2 * sums : vectors * taps);
+      vector += vectors * repeats * (1.25 * product * taps + sums * costs.store) +
+                (trial_.by_rows ? 0 : sums * place) +
+                calls * costs.instruction * (chip_.regbase ? 2 * sums : vectors * taps);
       if (!trial_.direct && !Turns(tile)) vector += pass(tile.Cells() * lanes);
     }
     const uint32_t size = SizeOf(shape_.dtype);

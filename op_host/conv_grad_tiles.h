@@ -64,7 +64,8 @@ inline int64_t CoresForProducts(const ConvShape& shape, int64_t cores, const Chi
       shape.images * shape.axes[0].dst_size * shape.axes[1].dst_size * shape.axes[2].dst_size;
   const double bytes = 4.0 * static_cast<double>(cells * shape.groups * shape.in_channels);
   // Each core loads its own weights, which on a CPU pays only for a long share of the work.
-  if (chip.is_host) cores = AtOnce(cores, chip) * static_cast<int64_t>(std::clamp(terms / 1e9, 1.0, 4.0));
+  if (chip.is_host)
+    cores = AtOnce(cores, chip) * static_cast<int64_t>(std::clamp(terms / 1e9, 1.0, 4.0));
   return std::min(cores, CoresFor(terms / kTermsPerByte + bytes, chip));
 }
 

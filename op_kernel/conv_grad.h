@@ -288,6 +288,7 @@ struct DepthwiseTiling {
   bool for_weights;
   bool one_pass;  // Each cell takes all its taps from one box, and has at least one.
   bool direct;    // So the sums go straight to the output's buffer.
+  bool by_rows;  // Each row of a phase is summed into its place, not all as one run and then moved.
 
   // A vector holds several cells of a narrow slice, so each weight is repeated to fill one.
   ASCOPS_SHARED static uint32_t Period(uint32_t lanes) {

@@ -81,17 +81,16 @@ class DepthwiseKernel {
           place.loops[1] = Steps(CeilDiv(cells.rows - row, h.stride), tiling_.patching.pitch,
                                  h.stride * cells.pitch);
           place.loops[2] = Steps(CeilDiv(cells.columns - column, w.stride), 1, w.stride);
-          SumPhase(box, down, across, place.loops[1].count, place.loops[2].count);
-          place.Simplify();
-          SumRows(result, Use(sums_), place);
+          AddPhase(result, box, down, across, place);
         }
       }
     }
     Store(out, result, OffsetOf(patch), cells);
   }
 
-  __aicore__ inline void SumPhase(const BoxWalk& box, const Phase& down, const Phase& across,
-                                  uint32_t rows, uint32_t columns) {
+  // `place` says where in the result the phase's rows and columns go.
+  __aicore__ inline void AddPhase(const Tile& result, const BoxWalk& box, const Phase& down,
+                                  const Phase& across, RowSum place) {
     const ConvAxis& h = shape_.axes[1];
     const ConvAxis& w = shape_.axes[2];
     const uint32_t pitch = tiling_.patching.pitch;
@@ -101,14 +100,31 @@ class DepthwiseKernel {
       return {static_cast<uint32_t>(phase.taps), -Span(windows),
               static_cast<int32_t>(weights * period)};
     };
-    SumProducts(Use(sums_), Use(box_), Use(taps_),
-                {Span(box.Place(down.window, across.window)),
-                 static_cast<int32_t>(box.Tap(down.tap, across.tap) * period),
-                 {CeilDiv(((rows - 1) * pitch + columns) * lanes_, period),
-                  static_cast<int32_t>(period), 0},
-                 {taps(down, h.window_step * pitch, h.tap_step * w.taps),
-                  taps(across, w.window_step, w.tap_step)},
-                 period});
+    const Loop rows = place.loops[1];
+    const Loop columns = place.loops[2];
+    ProductSum sum = {Span(box.Place(down.window, across.window)),
+                      static_cast<int32_t>(box.Tap(down.tap, across.tap) * period),
+                      {columns.count, Span(1), 0},
+                      {taps(down, h.window_step * pitch, h.tap_step * w.taps),
+                       taps(across, w.window_step, w.tap_step)},
+                      lanes_,
+                      place.dst,
+                      columns.dst_step};
+    if (tiling_.by_rows) {
+      for (uint32_t i = 0; i < rows.count;
+           ++i, sum.first += rows.src_step, sum.dst += rows.dst_step) {
+        SumProducts(result, Use(box_), Use(taps_), sum);
+      }
+      return;
+    }
+    sum.run = period;
+    sum.dst = 0;
+    sum.dst_step = static_cast<int32_t>(period);
+    sum.repeats = {CeilDiv(((rows.count - 1) * pitch + columns.count) * lanes_, period),
+                   sum.dst_step, 0};
+    SumProducts(Use(sums_), Use(box_), Use(taps_), sum);
+    place.Simplify();
+    SumRows(result, Use(sums_), place);
   }
 
   __aicore__ inline void RunWeightPart(int64_t part) {
@@ -149,7 +165,9 @@ class DepthwiseKernel {
                  Span(cell),
                  Steps(columns.size(), 1, w.stride),
                  {{1, 0, 0}, Steps(rows.size(), tiling_.patching.pitch, h.stride * pitch)},
-                 lanes_});
+                 lanes_,
+                 0,
+                 Span(1)});
     RowSum total = RowSum::Flat(lanes_);
     total.taps = static_cast<uint32_t>(columns.size());
     total.tap_step = Span(1);

@@ -104,13 +104,14 @@ __aicore__ inline void MultiplyRuns(const Floats& dst, const Floats& first, cons
                                     const ProductSum& sum, bool accumulate) {
   const Loop& loop = sum.repeats;
   const AscendC::BinaryRepeatParams steps{
-      1, 1, 1, Blocks(static_cast<int32_t>(sum.run)), Blocks(loop.src_step), Blocks(loop.dst_step)};
-  const uint32_t at_once = loop.dst_step <= Sweep::kLongestStep ? kMostRepeats : 1;
+      1, 1, 1, Blocks(sum.dst_step), Blocks(loop.src_step), Blocks(loop.dst_step)};
+  const uint32_t at_once =
+      Max(loop.dst_step, sum.dst_step) <= Sweep::kLongestStep ? kMostRepeats : 1;
   for (uint32_t done = 0; done < loop.count; done += at_once) {
     const auto repeats = static_cast<uint8_t>(Min(loop.count - done, at_once));
     for (uint32_t column = 0; column < sum.run; column += kRepeatFloats) {
       const uint64_t mask = Min(sum.run - column, kRepeatFloats);
-      const Floats to = dst[done * sum.run + column];
+      const Floats to = dst[sum.dst + done * sum.dst_step + column];
       const Floats left = first[done * loop.src_step + column];
       const Floats right = second[done * loop.dst_step + column];
       if (accumulate) {

@@ -226,7 +226,7 @@ __simd_callee__ inline void AddProduct(FloatRegister& sum, __ubuf__ float* first
 // same runs of the second tile.
 template <bool kFour, bool kShared>
 __simd_callee__ inline void SumProductSpan(__ubuf__ float* dst, __ubuf__ float* first,
-                                           __ubuf__ float* second, uint32_t run, uint32_t lanes,
+                                           __ubuf__ float* second, int64_t dst_step, uint32_t lanes,
                                            int64_t first_step, int64_t second_step, uint16_t rows,
                                            int64_t first_row, int64_t second_row, uint16_t columns,
                                            int64_t first_column, int64_t second_column,
@@ -248,32 +248,33 @@ __simd_callee__ inline void SumProductSpan(__ubuf__ float* dst, __ubuf__ float* 
   }
   StoreLanes(dst, sum0, lanes, all);
   if constexpr (kFour) {
-    StoreLanes(dst += run, sum1, lanes, all);
-    StoreLanes(dst += run, sum2, lanes, all);
-    StoreLanes(dst + run, sum3, lanes, all);
+    StoreLanes(dst += dst_step, sum1, lanes, all);
+    StoreLanes(dst += dst_step, sum2, lanes, all);
+    StoreLanes(dst + dst_step, sum3, lanes, all);
   }
 }
 
 template <bool kFour, bool kShared>
 __simd_vf__ inline void SumProductGroups(__ubuf__ float* dst, __ubuf__ float* first,
                                          __ubuf__ float* second, uint32_t run, uint16_t groups,
-                                         int32_t first_step, int32_t second_step, uint16_t rows,
-                                         int32_t first_row, int32_t second_row, uint16_t columns,
-                                         int32_t first_column, int32_t second_column) {
+                                         int32_t dst_step, int32_t first_step, int32_t second_step,
+                                         uint16_t rows, int32_t first_row, int32_t second_row,
+                                         uint16_t columns, int32_t first_column,
+                                         int32_t second_column) {
   constexpr int64_t kGroup = kFour ? 4 : 1;
   const auto ones = static_cast<uint16_t>(run / kLanes);
   const uint16_t parts = kLanes > 16 && run % kLanes != 0;
   reg::MaskReg all = reg::CreateMask<float>();
-  for (uint16_t group = 0; group < groups;
-       ++group, dst += kGroup * run, first += kGroup * first_step, second += kGroup * second_step) {
+  for (uint16_t group = 0; group < groups; ++group, dst += kGroup * dst_step,
+                first += kGroup * first_step, second += kGroup * second_step) {
     uint32_t lane = 0;
     for (uint16_t k = 0; k < ones; ++k, lane += kLanes) {
-      SumProductSpan<kFour, kShared>(dst + lane, first + lane, second + lane, run, kLanes,
+      SumProductSpan<kFour, kShared>(dst + lane, first + lane, second + lane, dst_step, kLanes,
                                      first_step, second_step, rows, first_row, second_row, columns,
                                      first_column, second_column, all);
     }
     for (uint16_t k = 0; k < parts; ++k) {
-      SumProductSpan<kFour, kShared>(dst + lane, first + lane, second + lane, run, run - lane,
+      SumProductSpan<kFour, kShared>(dst + lane, first + lane, second + lane, dst_step, run - lane,
                                      first_step, second_step, rows, first_row, second_row, columns,
                                      first_column, second_column, all);
     }
@@ -287,10 +288,10 @@ __aicore__ inline void SumProductsAs(const Tile& dst, const Tile& first, const T
   const Loop& rows = sum.terms[0];
   const Loop& columns = sum.terms[1];
   asc_vf_call<SumProductGroups<kFour, kShared>>(
-      AddressOf<float>(dst) + done * sum.run,
+      AddressOf<float>(dst) + sum.dst + done * sum.dst_step,
       AddressOf<float>(first) + sum.first + done * sum.repeats.src_step,
       AddressOf<float>(second) + sum.second + done * sum.repeats.dst_step, sum.run,
-      static_cast<uint16_t>(groups), sum.repeats.src_step, sum.repeats.dst_step,
+      static_cast<uint16_t>(groups), sum.dst_step, sum.repeats.src_step, sum.repeats.dst_step,
       static_cast<uint16_t>(rows.count), rows.src_step, rows.dst_step,
       static_cast<uint16_t>(columns.count), columns.src_step, columns.dst_step);
 }
