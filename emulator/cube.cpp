@@ -64,14 +64,10 @@ void TurnSquare(const std::array<uint8_t*, 2>& to, const std::array<const uint8_
     std::memcpy(to[0], turned, kFractalBytes);
     return;
   }
-  uint64_t to_rows[kFractalRows];
-  uint64_t from_rows[kFractalRows];
-  for (uint64_t i = 0; i < kFractalRows; ++i) {
-    to_rows[i] = reinterpret_cast<uint64_t>(to[i % 2] + i / 2 * kBlockBytes);
-    from_rows[i] = reinterpret_cast<uint64_t>(from[0] + i * kBlockBytes);
+  for (int64_t half = 0; half < 2; ++half) {
+    TransposeRepeat({to[0] + half * kFractalBytes / 2, to[1] - to[0], kBlockBytes}, from[half],
+                    kBlockBytes);
   }
-  TransposeRepeat(to_rows, 0, from_rows, 0);
-  TransposeRepeat(to_rows, kFractalBytes / 2, from_rows, from[1] - from[0]);
 }
 
 // `rows` and `columns` are the source's, in whole squares.

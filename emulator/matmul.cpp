@@ -38,7 +38,8 @@ struct Strips {
   int64_t step;
 
   const float* At(int64_t row, int64_t column) const {
-    return data + column / width * step + row * width + column % width;
+    const int64_t strip = width == kStrip ? column / kStrip : column / (2 * kStrip);
+    return data + strip * step + (row - strip) * width + column;
   }
 };
 
@@ -77,14 +78,10 @@ const float* PackPanel(float* panel, const Strips& b, bool turned, int64_t colum
     }
     return panel;
   }
-  uint64_t to[kFractalRows];
-  uint64_t from[kFractalRows];
-  for (int64_t i = 0; i < kFractalRows; ++i) {
-    to[i] = reinterpret_cast<uint64_t>(panel + i * kStrip);
-    from[i] = reinterpret_cast<uint64_t>(b.data + (column + i) * b.width);
-  }
   for (int64_t done = 0; done < depth; done += kStrip) {
-    TransposeRepeat(to, done * kFractalRows * 4, from, (b.At(0, term + done) - b.data) * 4);
+    TransposeRepeat(
+        {reinterpret_cast<uint8_t*>(panel + done * kFractalRows), kBlockBytes, 2 * kBlockBytes},
+        reinterpret_cast<const uint8_t*>(b.At(column, term + done)), b.width * 4);
   }
   return panel;
 }

@@ -8,13 +8,13 @@ namespace {
 constexpr uint32_t kKiB = 1024;
 
 // clang-format off
-//                                lanes instr row load store across transp chunk copy burst gap B/cycle cache  least
-constexpr CoreCosts kA2Costs     = {64,  30,  0,  1,   0,    7,     1,     400,  21,  7,    28, 18,  0,         16384};
-constexpr CoreCosts k950Costs    = {64,  40,  0,  2,   2,    2,     1,     400,  39,  7,    2,  17,  0,         16384};
-constexpr CoreCosts kAvx512Costs = {16,  70,  4,  1.2, 2,    6,     45,    500,  30,  5,    90, 5,   36 * kKiB, 65536};
-constexpr CoreCosts kAvx2Costs   = {8,   70,  4,  0.7, 1,    4,     45,    500,  30,  5,    90, 5,   30 * kKiB, 65536};
-constexpr CoreCosts k128BitCosts = {4,   70,  4,  0.7, 1,    3,     90,    500,  30,  5,    90, 5,   30 * kKiB, 65536};
-constexpr CoreCosts kAiCpuCosts  = {4,   70,  12, 1,   1,    8,     0,     500,  30,  20,   90, 5,   64 * kKiB, 65536};
+//                                lanes instr row load store part across transp chunk copy burst gap B/cycle cache  least
+constexpr CoreCosts kA2Costs     = {64,  30,  0,  1,   0,    0,   7,     1,     400,  21,  7,    28, 18,  0,         16384};
+constexpr CoreCosts k950Costs    = {64,  40,  0,  2,   2,    0,   2,     1,     400,  39,  7,    2,  17,  0,         16384};
+constexpr CoreCosts kAvx512Costs = {16,  150, 3,  1.2, 2,    1,   7,     28,    1200, 30,  5,    500, 5,  64 * kKiB, 65536};
+constexpr CoreCosts kAvx2Costs   = {8,   150, 3,  0.7, 1,    3,   5,     28,    1200, 30,  5,    500, 5,  64 * kKiB, 65536};
+constexpr CoreCosts k128BitCosts = {4,   150, 3,  0.7, 1,    2,   4,     90,    1200, 30,  5,    500, 5,  64 * kKiB, 65536};
+constexpr CoreCosts kAiCpuCosts  = {4,   150, 12, 1,   1,    0,   8,     0,     1200, 30,  20,   500, 5,  64 * kKiB, 65536};
 // clang-format on
 
 // On A2, Select uses the UB above 184 KiB as scratch. The 950 reserves 8 of its 256 KiB.

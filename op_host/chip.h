@@ -10,17 +10,18 @@ namespace ascops {
 
 // Rough cycles of one core, good enough to rank tilings. Strict mode's estimate does not use them.
 struct CoreCosts {
-  double lanes;         // Floats in a vector.
-  double instruction;   // Starting a vector instruction or a register function.
-  double row;           // Each row inside a register function.
-  double load;          // Each vector read.
-  double store;         // Each vector written.
-  double across_lanes;  // Adding up one vector.
-  double transpose;     // Transposing 16 x 8 floats.
-  double chunk;         // The scalar work for each chunk.
-  double copy;          // Each DMA instruction.
-  double burst;         // Each burst, at least.
-  double gap;           // Each jump in global memory; on a chip, each load at an odd pitch.
+  double lanes;          // Floats in a vector.
+  double instruction;    // Starting a vector instruction or a register function.
+  double row;            // Each row inside a register function.
+  double load;           // Each vector read.
+  double store;          // Each vector written.
+  double partial_store;  // On top, for a vector written in part.
+  double across_lanes;   // Adding up one vector.
+  double transpose;      // Transposing 16 x 8 floats.
+  double chunk;          // The scalar work for each chunk.
+  double copy;           // Each DMA instruction.
+  double burst;          // Each burst, at least.
+  double gap;            // Each jump in global memory; on a chip, each load at an odd pitch.
   double bytes_per_cycle;
   uint32_t cache_bytes;  // Local memory beyond this is slower; 0 if all of it is alike.
   int64_t least_bytes;   // Less traffic than this is not worth another core.

@@ -44,7 +44,10 @@ inline double SumCycles(const RowSum& sum, const Chip& chip, bool narrow_copy) {
            rows * (costs.row + costs.across_lanes + std::ceil(sum.taps / costs.lanes) * costs.load);
   }
   const double loads = sum.accumulate ? 2 : sum.taps;
-  return calls + rows * (costs.row + vectors * (loads * costs.load + sum.width * costs.store));
+  const double partial =
+      sum.run % static_cast<uint32_t>(costs.lanes) != 0 ? costs.partial_store : 0;
+  return calls + rows * (costs.row + sum.width * partial +
+                         vectors * (loads * costs.load + sum.width * costs.store));
 }
 
 inline double TransposeCycles(const TileShape& shape, const CoreCosts& costs) {
@@ -75,7 +78,7 @@ inline CopyCost PriceCopy(const TileShape& shape, const int64_t* strides, uint32
     const double each = BurstCycles(bursts.bytes(), bursts.along().global_step, costs, load);
     return {bursts.Passes() * std::max(costs.copy, count * each)};
   }
-  constexpr double kStagedBytesPerCycle = 10;
+  constexpr double kStagedBytesPerCycle = 16;
   constexpr double kCacheLine = 64;
   const double transfer = bursts.bytes() / costs.bytes_per_cycle;
   const bool in_place = may_alias && count == 1 && bursts.Passes() == 1;
@@ -129,7 +132,7 @@ inline double TotalCycles(const TileCycles& tile, int64_t tiles, int64_t cores, 
   const auto rounds = static_cast<double>(CeilDiv(tiles, AtOnce(cores, chip)));
   if (chip.is_host) {
     const double spill = std::max(0.0, 1 - chip.costs->cache_bytes / (tile.touched_bytes + 1));
-    return rounds * (tile.vector * (1 + spill) + tile.memory * (1 + 0.2 * spill) + scalar);
+    return rounds * (tile.vector * (1 + 0.5 * spill) + tile.memory * (1 + 0.2 * spill) + scalar);
   }
   // The pipes overlap, except while the first chunk arrives and the last leaves.
   const double busiest = std::max({tile.vector, tile.memory, scalar});

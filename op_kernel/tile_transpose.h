@@ -27,10 +27,11 @@ __aicore__ inline void Transpose(const Floats& dst, const Floats& src, uint32_t 
       const uint64_t column = (across ? done : pass) * kBlockFloats;
       uint64_t from[kTransposeRows];
       uint64_t to[kTransposeRows];
-      for (uint64_t i = 0; i < kTransposeRows; ++i) {
-        from[i] = src_address + ((row + i) * src_pitch + column) * sizeof(float);
-        to[i] = dst_address +
-                ((column + i / 2) * dst_pitch + row + i % 2 * kBlockFloats) * sizeof(float);
+      from[0] = src_address + (row * src_pitch + column) * sizeof(float);
+      to[0] = dst_address + (column * dst_pitch + row) * sizeof(float);
+      for (uint64_t i = 1; i < kTransposeRows; ++i) {
+        from[i] = from[0] + i * src_pitch * sizeof(float);
+        to[i] = to[0] + i / 2 * dst_pitch * sizeof(float) + i % 2 * kBlockBytes;
       }
       const auto count = static_cast<uint8_t>(Min(repeats - done, kMostRepeats));
       // With one repeat, the chip adds the strides before it starts.

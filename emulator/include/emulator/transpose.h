@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <cstring>
+#include <optional>
 
 #include "emulator/core.h"
 #include "emulator/costs.h"
@@ -29,45 +30,73 @@ inline uint8_t* BlockAt(uint64_t address, int64_t offset) {
   return reinterpret_cast<uint8_t*>(address) + offset;  // NOLINT(performance-no-int-to-ptr)
 }
 
-// Row i of the result goes to to[2 * i]: the other half of that row comes from the next 8 sources.
-EMULATOR_INLINE void TransposeEightByEight(const uint64_t* to, int64_t to_offset,
-                                           const uint64_t* from, int64_t from_offset) {
+// Turns 8 rows of 8 floats. The pitches are in bytes.
+EMULATOR_INLINE void TransposeEightByEight(uint8_t* to, int64_t to_pitch, const uint8_t* from,
+                                           int64_t from_pitch) {
 #if defined(__AVX2__)
   // Loading rows i and i + 4 side by side leaves only in-lane shuffles.
 #pragma GCC unroll 2
-  for (int half = 0; half < 2; ++half) {
+  for (int half = 0; half < 2; ++half, from += 16) {
     __m256 rows[4];
 #pragma GCC unroll 4
     for (int i = 0; i < 4; ++i) {
-      rows[i] = _mm256_set_m128(simd::Load<__m128>(BlockAt(from[i + 4], from_offset + 16 * half)),
-                                simd::Load<__m128>(BlockAt(from[i], from_offset + 16 * half)));
+      rows[i] = _mm256_set_m128(simd::Load<__m128>(from + (i + 4) * from_pitch),
+                                simd::Load<__m128>(from + i * from_pitch));
     }
     const __m256 pairs[4] = {
         _mm256_unpacklo_ps(rows[0], rows[1]), _mm256_unpacklo_ps(rows[2], rows[3]),
         _mm256_unpackhi_ps(rows[0], rows[1]), _mm256_unpackhi_ps(rows[2], rows[3])};
 #pragma GCC unroll 2
-    for (int i = 0; i < 4; i += 2) {
-      simd::Store(BlockAt(to[2 * (4 * half + i)], to_offset),
-                  _mm256_shuffle_ps(pairs[i], pairs[i + 1], 0x44));
-      simd::Store(BlockAt(to[2 * (4 * half + i + 1)], to_offset),
-                  _mm256_shuffle_ps(pairs[i], pairs[i + 1], 0xee));
+    for (int i = 0; i < 4; i += 2, to += 2 * to_pitch) {
+      simd::Store(to, _mm256_shuffle_ps(pairs[i], pairs[i + 1], 0x44));
+      simd::Store(to + to_pitch, _mm256_shuffle_ps(pairs[i], pairs[i + 1], 0xee));
     }
   }
 #else
   uint32_t rows[8][8];
-  for (int row = 0; row < 8; ++row) std::memcpy(rows[row], BlockAt(from[row], from_offset), 32);
+  for (int row = 0; row < 8; ++row) std::memcpy(rows[row], from + row * from_pitch, 32);
   for (int column = 0; column < 8; ++column) {
     uint32_t turned[8];
     for (int row = 0; row < 8; ++row) turned[row] = rows[row][column];
-    std::memcpy(BlockAt(to[2 * column], to_offset), turned, 32);
+    std::memcpy(to + column * to_pitch, turned, 32);
   }
 #endif
 }
 
-EMULATOR_INLINE void TransposeRepeat(const uint64_t* to, int64_t to_offset, const uint64_t* from,
-                                     int64_t from_offset) {
-  TransposeEightByEight(to, to_offset, from, from_offset);
-  TransposeEightByEight(to + 1, to_offset, from + 8, from_offset);
+// The 16 blocks of one repeat's source or result, in the order of its address list.
+struct EvenBlocks {
+  uint8_t* first;
+  int64_t step;
+  int64_t pair_step;
+};
+
+// Row i of the result is the i-th pair of its blocks.
+EMULATOR_INLINE void TransposeRepeat(const EvenBlocks& to, const uint8_t* from,
+                                     int64_t from_pitch) {
+  TransposeEightByEight(to.first, to.pair_step, from, from_pitch);
+  TransposeEightByEight(to.first + to.step, to.pair_step, from + 8 * from_pitch, from_pitch);
+}
+
+// For blocks that lie anywhere.
+inline void TransposeRepeat(const uint64_t* to, int64_t to_offset, const uint64_t* from,
+                            int64_t from_offset) {
+  uint8_t rows[AscendC::NCHW_CONV_ADDR_LIST_SIZE * kBlockBytes];
+  uint8_t turned[sizeof(rows)];
+  for (size_t i = 0; i < sizeof(rows); i += kBlockBytes)
+    std::memcpy(rows + i, BlockAt(*from++, from_offset), kBlockBytes);
+  TransposeRepeat({turned, kBlockBytes, 2 * kBlockBytes}, rows, kBlockBytes);
+  for (size_t i = 0; i < sizeof(rows); i += kBlockBytes)
+    std::memcpy(BlockAt(*to++, to_offset), turned + i, kBlockBytes);
+}
+
+inline std::optional<EvenBlocks> AsEvenBlocks(const uint64_t* list) {
+  const uint64_t pair_step = list[2] - list[0];
+  uint64_t uneven = 0;
+  for (int i = 0; i + 2 < AscendC::NCHW_CONV_ADDR_LIST_SIZE; ++i)
+    uneven |= (list[i + 2] - list[i]) ^ pair_step;
+  if (uneven != 0) return std::nullopt;
+  return EvenBlocks{BlockAt(list[0], 0), static_cast<int64_t>(list[1] - list[0]),
+                    static_cast<int64_t>(pair_step)};
 }
 
 // Checks one repeat, and moves its taints as the data will move.
@@ -117,6 +146,17 @@ void TransDataTo5HD(uint64_t dstList[NCHW_CONV_ADDR_LIST_SIZE],
   const int64_t from_step = params.srcRepStride * kBlockBytes;
   // The chip's quirk: a single repeat starts one stride past the listed addresses.
   const int64_t first = repeats == 1 ? 1 : 0;
+  if constexpr (!kStrict) {
+    const auto to = AsEvenBlocks(dstList);
+    const auto from = AsEvenBlocks(srcList);
+    if (to && from && from->pair_step == 2 * from->step) {
+      for (int64_t repeat = first; repeat < first + repeats; ++repeat) {
+        TransposeRepeat({to->first + repeat * to_step, to->step, to->pair_step},
+                        from->first + repeat * from_step, from->step);
+      }
+      return;
+    }
+  }
   for (int64_t repeat = first; repeat < first + repeats; ++repeat) {
     if constexpr (kStrict) {
       TransposeTaints(Core::Current(), dstList, repeat * to_step, srcList, repeat * from_step);
