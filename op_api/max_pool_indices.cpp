@@ -66,6 +66,12 @@ struct QuickWindows {
     return kept >= n ? ~Word{} : kept * Reciprocal(n) - 1;
   }
 
+  void Repeat(int64_t period, int64_t length) {
+    for (Word* column : {first, most, most_in_slice, most_in_row}) {
+      for (int64_t i = period; i < length; ++i) column[i] = column[i - period];
+    }
+  }
+
   // Not zero if the index's low bits are outside window i.
   template <bool kDeep, typename Index>
   Word Misses(int64_t i, Index index) const {
@@ -178,11 +184,23 @@ class IndexCheck {
 
  private:
   template <typename Word>
-  bool PlanesPass(const QuickWindows<Word>& table, int64_t offset, int64_t count, Range planes,
+  bool PlanesPass(QuickWindows<Word>& table, int64_t offset, int64_t count, Range planes,
                   bool interleaved) const {
     const Layout& layout = problem_.indices;
     const auto inside = problem_.maps[2].dst_size > 1 ? AllInside<true, Word, Index>
                                                       : AllInside<false, Word, Index>;
+    const int64_t pitch = layout.strides[interleaved ? 0 : 1];
+    // Tiny planes that follow one another are tested many at a time.
+    if (count == pitch && count < 32 &&
+        (interleaved || (layout.sizes[0] == 1 && layout.strides[4] == 1)) &&
+        count == layout.Count() / layout.sizes[interleaved ? 0 : 1]) {
+      const int64_t length = kTableSize / count * count;
+      const int64_t total = planes.size() * count;
+      const Index* first = indices_ + planes.begin * pitch;
+      table.Repeat(count, std::min(length, total));
+      return inside(table, first, length, 1, total / length, length) &&
+             inside(table, first + total / length * length, total % length, 1, 1, 0);
+    }
     if (interleaved) {
       return inside(table, indices_ + planes.begin * layout.strides[0] + offset, count, 1,
                     planes.size(), layout.strides[0]);

@@ -263,9 +263,7 @@ double RepackCycles(const Layout& tensor, const ConvShape& shape, const Chip& ch
   const auto bytes = static_cast<double>(tensor.PayloadBytes());
   if (chip.is_host)
     return bytes / 3 / static_cast<double>(CoresForProducts(shape, chip.cube_cores, chip));
-  constexpr double kLaunchMicroseconds = 3;
-  return kLaunchMicroseconds * chip.mhz +
-         3.5 * bytes / chip.costs->bytes_per_cycle / chip.vector_cores;
+  return LaunchCycles(chip) + 3.5 * bytes / chip.costs->bytes_per_cycle / chip.vector_cores;
 }
 
 Launch TileWeightGradient(const ConvShape& shape, const Chip& chip, int64_t& parts) {

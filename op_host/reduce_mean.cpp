@@ -1,6 +1,7 @@
 #include "op_host/reduce_mean.h"
 
 #include <optional>
+#include <set>
 
 #include "op_host/fold.h"
 #include "op_kernel/reduce_mean.h"
@@ -97,9 +98,8 @@ SplitPlan Split(const Problem& problem, size_t axis, int64_t parts, const Chip& 
 // A split that beats `whole`, if there is one.
 std::optional<SplitPlan> FindSplit(const Problem& problem, const FoldPlan<BinMap>& whole,
                                    int64_t outputs, const Chip& chip) {
-  constexpr double kLaunchMicroseconds = 3;
   constexpr int64_t kMostPartialSums = 1 << 20;
-  const double launch_cycles = kLaunchMicroseconds * chip.mhz;
+  const double launch_cycles = LaunchCycles(chip);
   // No tensor type holds an integer's partial sums, and the chip has one AI CPU block anyway.
   if (whole.on_aicpu && (!chip.is_host || !IsFloating(problem.cast_dtype))) return std::nullopt;
   const int64_t cores = chip.vector_cores;
@@ -108,14 +108,15 @@ std::optional<SplitPlan> FindSplit(const Problem& problem, const FoldPlan<BinMap
   double to_beat = 0.9 * whole.cycles - launch_cycles;
   for (size_t axis = 0; axis < problem.axes.size(); ++axis) {
     const BinMap& map = problem.axes[axis].map;
-    const int64_t parts = std::min({cores, map.src_size, kMostPartialSums / outputs});
-    if (map.dst_size != 1 || parts < 2) continue;
-    const SplitPlan split = Split(problem, axis, parts, chip);
-    if (split.partial.cycles + split.total.cycles < to_beat) {
+    const int64_t most = std::min({cores, map.src_size, kMostPartialSums / outputs});
+    if (map.dst_size != 1 || most < 2) continue;
+    for (const int64_t parts : std::set<int64_t>{most, AtOnce(most, chip)}) {
+      const SplitPlan split = Split(problem, axis, parts, chip);
+      if (split.partial.cycles + split.total.cycles >= to_beat) continue;
       to_beat = split.partial.cycles + split.total.cycles;
       best = split;
     }
-    if (parts == cores) break;
+    if (most == cores) break;
   }
   return best;
 }

@@ -141,6 +141,8 @@ inline double TotalCycles(const TileCycles& tile, int64_t tiles, int64_t cores, 
   return rounds * (busiest + 0.1 * others + 0.5 * tile.memory) + others / tile.chunks;
 }
 
+inline double LaunchCycles(const Chip& chip) { return (chip.is_host ? 1.0 : 3.0) * chip.mhz; }
+
 // How many cores are worth starting for this much traffic.
 inline int64_t CoresFor(double bytes, const Chip& chip) {
   return static_cast<int64_t>(std::clamp<double>(

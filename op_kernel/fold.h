@@ -33,9 +33,8 @@ class FoldKernel {
     const Range tiles = ShareOf(tiling_.tiles, block, blocks);
     TileWalk<Map> walk(tiling_.axes, tiling_.loaded.rank, tiles.begin);
     for (int64_t tile = tiles.begin; tile < tiles.end; ++tile, walk.NextTile()) {
-      do {
-        Load(walk);
-      } while (!RunSteps(walk));
+      Load(walk);
+      for (bool first = true; !RunSteps(walk, first); first = false) Load(walk);
       Store(walk);
     }
   }
@@ -59,7 +58,7 @@ class FoldKernel {
   }
 
   // Returns false if the tile needs another chunk.
-  __aicore__ inline bool RunSteps(TileWalk<Map>& walk) {
+  __aicore__ inline bool RunSteps(TileWalk<Map>& walk, bool first_chunk) {
     bool holds_input = true;
     uint32_t scratch = 0;
     for (uint32_t i = 0; i < tiling_.step_count; ++i) {
@@ -68,6 +67,11 @@ class FoldKernel {
       bool more_chunks = false;
       if (step.kind == StepKind::kAccumulate) {
         more_chunks = walk.NextChunk();
+        // A lone chunk is its own total, but only a level has the whole squares that a transpose
+        // reads.
+        if (first_chunk && !more_chunks && !holds_input &&
+            tiling_.steps[i + 1].kind != StepKind::kTranspose)
+          continue;
         counter_.Add(*this, !more_chunks);
         data_ = Level(tiling_.buffers.levels - 1);
       } else {

@@ -27,25 +27,33 @@ Wide SumNeighbours(const Wide* values, int64_t count) {
   return total;
 }
 
-// Only pooling divides here, and it has no integer types.
+// Keeps kCount neighbouring sums in registers through all the taps. Only pooling divides here, and
+// it has no integer types.
+template <int64_t kCount, typename Wide>
+__attribute__((always_inline)) inline void SumTaps(Wide* __restrict to, const Wide* __restrict from,
+                                                   const RowSum& sum, Wide scale) {
+  Wide sums[kCount];
+  for (int64_t i = 0; i < kCount; ++i) sums[i] = sum.accumulate ? to[i] : Wide{};
+  for (uint32_t tap = 0; tap < sum.taps; ++tap, from += sum.tap_step) {
+#pragma GCC unroll 16
+    for (int64_t i = 0; i < kCount; ++i)
+      sums[i] += std::is_floating_point_v<Wide> ? from[i] * scale : from[i];
+  }
+  for (int64_t copy = 0; copy < sum.width; ++copy, to += sum.width_step) {
+    for (int64_t i = 0; i < kCount; ++i) to[i] = sums[i];
+  }
+}
 template <typename Wide>
 void SumRun(Wide* __restrict to, const Wide* __restrict from, const RowSum& sum, Wide scale) {
   if (sum.IsAcrossLanes() && sum.divisor == 1 && sum.taps > kMostTapsOneByOne) {
     *to = SumNeighbours(from, sum.taps);
     return;
   }
-  const int64_t run = sum.run;
-  const auto term = [&](int64_t i) {
-    return std::is_floating_point_v<Wide> ? from[i] * scale : from[i];
-  };
-  if (sum.taps == 0) std::fill_n(to, run, Wide{});
-  for (uint32_t tap = 0; tap < sum.taps; ++tap, from += sum.tap_step) {
-    if (tap > 0 || sum.accumulate) {
-      for (int64_t i = 0; i < run; ++i) to[i] += term(i);
-    } else {
-      for (int64_t i = 0; i < run; ++i) to[i] = term(i);
-    }
-  }
+  constexpr int64_t kMany = std::is_floating_point_v<Wide> ? 16 : 4;
+  int64_t i = 0;
+  for (; i + kMany <= sum.run; i += kMany) SumTaps<kMany>(to + i, from + i, sum, scale);
+  for (; i + 2 <= sum.run; i += 2) SumTaps<2>(to + i, from + i, sum, scale);
+  if (i < sum.run) SumTaps<1>(to + i, from + i, sum, scale);
 }
 
 template <typename Wide>
@@ -57,10 +65,7 @@ void SumWideRows(Wide* dst, const Wide* src, const RowSum& sum) {
       Wide* to = dst + sum.dst + i * loops[0].dst_step + j * loops[1].dst_step;
       const Wide* from = src + sum.src + i * loops[0].src_step + j * loops[1].src_step;
       for (int64_t k = 0; k < loops[2].count; ++k) {
-        for (int64_t copy = 0; copy < sum.width; ++copy) {
-          SumRun(to + k * loops[2].dst_step + copy * sum.width_step, from + k * loops[2].src_step,
-                 sum, scale);
-        }
+        SumRun(to + k * loops[2].dst_step, from + k * loops[2].src_step, sum, scale);
       }
     }
   }

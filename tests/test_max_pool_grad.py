@@ -1,6 +1,8 @@
 import math
+from contextlib import nullcontext
 
 import ascops
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
@@ -8,6 +10,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from tests.accuracy import A2, FLOATS, REGBASE, assert_linear_map, running_in
+from tests.cases import arranged
 from tests.references import max_pool_gradient, window_count
 from tests.strategies import LAYOUTS, outputs, shapes, tensors, views
 
@@ -163,3 +166,25 @@ def test_empty_tensors(mode, shape, counts):
     grad = torch.ones(shape[:2] + counts)
     with running_in(mode):
         assert BACKWARD[2](grad, torch.empty(shape), grad.long()).equal(torch.zeros(shape))
+
+
+@given(st.data())
+def test_one_index_outside_its_window_is_found_anywhere(data):
+    axes = data.draw(st.sampled_from([2, 3]))
+    planes = [data.draw(st.sampled_from([1, 2, 3, 40])) for _ in range(2)]
+    sizes = [data.draw(st.integers(1, 9)) for _ in range(axes)]
+    if planes[0] * planes[1] < 10 and data.draw(st.booleans()):
+        sizes[-1] = 1100  # More windows than the check's tables hold.
+    counts = [max(1, size * data.draw(st.integers(1, 4)) // 4) for size in sizes]
+    grad, indices = FORWARD[axes](torch.randn(planes + sizes), counts, return_indices=True)
+    layout = data.draw(st.sampled_from(["contiguous", "channels_last", "sliced"]))
+    indices = arranged(indices, {"memory_format": layout})
+    where = tuple(data.draw(st.integers(0, size - 1)) for size in indices.shape)
+    cell = [data.draw(st.integers(0, size - 1)) for size in sizes]
+    indices[where] = int(np.ravel_multi_index(cell, sizes))
+    inside = all(
+        window * size // count <= position < -(-(window + 1) * size // count)
+        for window, position, size, count in zip(where[2:], cell, sizes, counts, strict=True)
+    )
+    with nullcontext() if inside else pytest.raises(ascops.AclnnError, match="indices holds"):
+        BACKWARD[axes](grad, torch.empty(planes + sizes), indices)

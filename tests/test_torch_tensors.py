@@ -180,3 +180,22 @@ def test_a_repeated_call_still_refuses():
                 ascops.replication_pad1d_backward(x, bad, 0)
     with pytest.raises(TypeError, match="expected a plain torch tensor"):
         ascops.replication_pad1d_backward(x, x.numpy(), 0)
+
+
+def test_a_repeated_call_with_out_still_checks_it():
+    x = torch.arange(16.0).reshape(4, 4)
+    for out in [torch.empty(4), torch.empty(4), torch.empty(8)[::2], torch.empty(8)[::2]]:
+        version = out._version
+        assert ascops.mean(x, 1, out=out) is out
+        assert out.equal(x.mean(1))
+        assert out._version > version
+    shrunk = torch.empty(4)
+    shrunk.untyped_storage().resize_(8)
+    for bad, message in [
+        (shrunk, "reaches past its storage"),
+        (torch.empty(4, requires_grad=True), "requires grad"),
+        (torch.empty(5), "has shape"),
+        (x[0], "overlaps"),
+    ]:
+        with pytest.raises(ascops.AclnnError, match=message):
+            ascops.mean(x, 1, out=bad)

@@ -1,6 +1,7 @@
 """NumPy arrays."""
 
 from collections.abc import Callable, Sequence
+from ctypes import c_size_t
 from functools import partial
 
 import numpy as np
@@ -11,6 +12,11 @@ from ascops._errors import AclnnError
 from ascops._kind import Key
 from ascops._spec import Spec, dtype_name
 
+# NumPy's C ABI fixes the data pointer right after the object's header. Asking `array.ctypes` for it
+# takes longer than a small kernel.
+_DATA_FIELD = object.__basicsize__
+_pointer_at = c_size_t.from_address
+
 
 def _check_within_owner(array: Array) -> None:
     """`as_strided` makes views that reach anywhere."""
@@ -18,6 +24,8 @@ def _check_within_owner(array: Array) -> None:
     while base is not None:
         owner = base if isinstance(base, np.ndarray) else owner
         base = getattr(base, "base", None)
+    if owner is array:
+        return
     (begin, end), (least, most) = byte_bounds(array), byte_bounds(owner)
     if array.size and (begin < least or end > most):
         raise AclnnError(
@@ -62,8 +70,7 @@ class NumpyKind:
         return partial(new, spec.shape, dtype, None, 0, strides)
 
     def address(self, array: Array, span_bytes: int) -> int:
-        address: int = array.ctypes.data
-        return address
+        return _pointer_at(id(array) + _DATA_FIELD).value
 
     def check_writable(self, out: Array) -> None:
         if not isinstance(out, np.ndarray):

@@ -142,13 +142,17 @@ _warm: dict[Hashable, tuple[tuple[Callable[..., bool], Plan], ...]] = {}
 
 
 def _keep_warm(
-    key: Hashable, planner: Planner, inputs: tuple[Array, ...], attributes: tuple[Hashable, ...]
+    key: Hashable,
+    planner: Planner,
+    inputs: tuple[Array, ...],
+    attributes: tuple[Hashable, ...],
+    outs: tuple[Array, ...] | None,
 ) -> None:
-    if key and all(type(x) in _PLAIN_TYPES and x.is_cpu and KIND.plain(x) is x for x in inputs):
-        plan = cached_plan(
-            KIND, planner, attributes, tuple(map(KIND.key, inputs)), None, None, True
-        )
-        guard = _GUARDS.TensorGuards(*inputs, dynamic_dims_sizes=None, dynamic_dims_strides=None)
+    tensors = inputs + (outs or ())
+    if key and all(type(x) in _PLAIN_TYPES and x.is_cpu and KIND.plain(x) is x for x in tensors):
+        keys, out_keys = tuple(map(KIND.key, inputs)), outs and tuple(map(KIND.key, outs))
+        plan = cached_plan(KIND, planner, attributes, keys, out_keys, None, True)
+        guard = _GUARDS.TensorGuards(*tensors, dynamic_dims_sizes=None, dynamic_dims_strides=None)
         if len(_warm) >= MOST_PLANS:
             _warm.clear()
         _warm[key] = ((guard.check, plan), *_warm.get(key, ()))[:_MOST_PER_KEY]
@@ -158,33 +162,38 @@ def call_on_tensors(
     planner: Planner,
     inputs: tuple[Array, ...],
     attributes: tuple[Hashable, ...],
-    outs: tuple[Array | None, ...] | None,
+    outs: tuple[Array, ...] | None,
 ) -> Any:
     """`run`, unrolled for a repeated call, and recorded where autograd follows an input."""
     try:
-        if outs is not None or current_scope.get() is not None or _dispatch_modes():
+        if current_scope.get() is not None or _dispatch_modes():
             return run(KIND, planner, inputs, attributes, outs)
+        tensors = inputs if outs is None else inputs + outs
         try:
             # This must come first: a guard aborts the process on a tensor that has no strides.
-            key = (planner, attributes, *map(_strides, inputs))
+            key = (planner, attributes, *map(_strides, tensors))
         except (TypeError, RuntimeError):
             key = None
         for matches, plan in _warm.get(key, ()):  # noqa: B007
-            if matches(*inputs):
+            if matches(*tensors):
                 break
         else:
-            first = run(KIND, planner, inputs, attributes, None)
-            _keep_warm(key, planner, inputs, attributes)
+            first = run(KIND, planner, inputs, attributes, outs)
+            _keep_warm(key, planner, inputs, attributes, outs)
             return first
         addresses = []
         for i, span in plan.reads:
             addresses.append(_address(inputs[i], span))
+        if outs is not None:
+            addresses += [_address(outs[i], span) for i, span in plan.writes]
     except _TrackedError:
         if outs is not None:
             raise
     else:
         result: Array
-        if len(plan.allocators) == 1:
+        if outs is not None:
+            result = outs[0] if len(outs) == 1 else outs
+        elif len(plan.allocators) == 1:
             result = plan.allocators[0]()
             addresses.append(result.data_ptr())
         else:
@@ -195,6 +204,8 @@ def call_on_tensors(
         status = plan.launch(plan.executor.handle, plan.pack(*addresses), scratch, None)
         if status != 0:
             raise plan.executor.library.error(status)
+        if outs is not None:
+            torch._C._increment_version(outs)
         return result
     from ascops.torch._recording import call_recorded
 

@@ -48,7 +48,10 @@ def _bind(entry: str) -> Callable[..., Any]:
     parameters = ENTRIES[entry]
     inputs = sum(parameter.kind in ("in", "like") for parameter in parameters)
     outputs = sum(parameter.kind == "out" for parameter in parameters)
-    converters = [(_CONVERTERS[kind], name) for name, kind in parameters[inputs:-outputs]]
+    converters = [
+        (i, _CONVERTERS[kind], name)
+        for i, (name, kind) in enumerate(parameters[inputs:-outputs], inputs)
+    ]
 
     def plan(chip: Chip, *arguments: Any) -> Request:
         return Request(entry, arguments[inputs:], (None,) * outputs)
@@ -56,14 +59,11 @@ def _bind(entry: str) -> Callable[..., Any]:
     def function(*arguments: Any) -> Any:
         if len(arguments) != len(parameters):
             raise TypeError(f"{entry}{inspect.signature(function)} got {len(arguments)} arguments")
-        for parameter, tensor in zip(parameters, arguments[:inputs], strict=False):
-            if tensor is None:
-                raise AclnnError(f"{entry}: {parameter.name} must not be null", PARAM_NULLPTR)
-        attributes = tuple(
-            convert(value, name)
-            for (convert, name), value in zip(converters, arguments[inputs:], strict=False)
-        )
-        return call(plan, arguments[:inputs], attributes, arguments[-outputs:])
+        for i in range(inputs):
+            if arguments[i] is None:
+                raise AclnnError(f"{entry}: {parameters[i].name} must not be null", PARAM_NULLPTR)
+        attributes = [convert(arguments[i], name) for i, convert, name in converters]
+        return call(plan, arguments[:inputs], tuple(attributes), arguments[-outputs:])
 
     function.__name__ = function.__qualname__ = entry
     function.__signature__ = inspect.Signature(  # type: ignore[attr-defined]

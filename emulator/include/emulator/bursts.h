@@ -44,6 +44,13 @@ EMULATOR_INLINE void Prefetch(const void* address, int64_t ahead, int64_t bytes)
     PrefetchLine<kWrite>(address, ahead + done);
 }
 
+template <size_t kSize>
+void CopyElements(uint8_t* to, int64_t to_pitch, const uint8_t* from, int64_t from_pitch,
+                  int64_t count) {
+#pragma GCC unroll 4
+  for (; count > 0; --count, to += to_pitch, from += from_pitch) std::memcpy(to, from, kSize);
+}
+
 // `kStore` says which side is global memory.
 template <bool kStore>
 void CopyBursts(uint8_t* to, int64_t to_pitch, const uint8_t* from, int64_t from_pitch,
@@ -57,6 +64,9 @@ void CopyBursts(uint8_t* to, int64_t to_pitch, const uint8_t* from, int64_t from
   const int64_t ahead = count > 1 && bytes < 4 * kAheadBytes
                             ? (kAheadBytes / std::max(bytes, kCacheLine) + 1) * pitch
                             : kAheadBytes;
+  if (bytes == 2 || bytes == 4) {  // The elements of a strided row.
+    return (bytes == 2 ? CopyElements<2> : CopyElements<4>)(to, to_pitch, from, from_pitch, count);
+  }
   for (; count > 0; --count, to += to_pitch, from += from_pitch) {
     const uint8_t* global = kStore ? to : from;
     if (bytes <= kCacheLine) {

@@ -30,17 +30,31 @@ def _plan_torch(
     return Request("aclnnAvgPool3dBackward", attributes, (result,), notes)
 
 
-def _torch_attributes(
-    kernel_size: Any, stride: Any, padding: Any, ceil_mode: Any, counts_padding: Any, divisor: Any
-) -> tuple[Any, ...]:
-    return (
+def _as_divisor(value: Any) -> int:
+    return 0 if value is None else as_int(value, "divisor_override")
+
+
+def _call_torch(
+    axes: int,
+    tensors: tuple[Array, Array],
+    kernel_size: Any,
+    stride: Any,
+    padding: Any,
+    ceil_mode: Any,
+    counts_padding: Any,
+    divisor: Any,
+    out: Array | None,
+) -> Array:
+    attributes = (
+        axes,
         as_ints(kernel_size, "kernel_size"),
         () if stride is None else as_ints(stride, "stride"),
         as_ints(padding, "padding"),
         as_bool(ceil_mode, "ceil_mode"),
         as_bool(counts_padding, "count_include_pad"),
-        0 if divisor is None else as_int(divisor, "divisor_override"),
+        _as_divisor(divisor),
     )
+    return call(_plan_torch, tensors, attributes, None if out is None else (out,))
 
 
 def avg_pool2d_backward(
@@ -56,11 +70,8 @@ def avg_pool2d_backward(
     out: Array | None = None,
 ) -> Array:
     """The gradient of 2-D average pooling. A stride of None or [] is the kernel size."""
-    attributes = _torch_attributes(
-        kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override
-    )
-    outs = None if out is None else (out,)
-    return call(_plan_torch, (grad_output, input), (2, *attributes), outs)
+    window = (kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override)
+    return _call_torch(2, (grad_output, input), *window, out)
 
 
 def avg_pool3d_backward(
@@ -76,11 +87,8 @@ def avg_pool3d_backward(
     out: Array | None = None,
 ) -> Array:
     """The gradient of 3-D average pooling. A stride of None or [] is the kernel size."""
-    attributes = _torch_attributes(
-        kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override
-    )
-    outs = None if out is None else (out,)
-    return call(_plan_torch, (grad_output, input), (3, *attributes), outs)
+    window = (kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override)
+    return _call_torch(3, (grad_output, input), *window, out)
 
 
 def _clamp_graph(
@@ -174,6 +182,6 @@ def avg_pool_v2_grad(
         as_bool(global_pooling, "global_pooling"),
         as_bool(ceil_mode, "ceil_mode"),
         as_bool(exclusive, "exclusive"),
-        0 if divisor_override is None else as_int(divisor_override, "divisor_override"),
+        _as_divisor(divisor_override),
     )
     return call(_plan_graph_v2, (grad,), attributes, None if out is None else (out,))
