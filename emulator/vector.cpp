@@ -44,6 +44,18 @@ Core& Start(int64_t mask, int64_t repeats, double cycles_per_repeat,
   return core;
 }
 
+// In a tensor of bits, each bit of a taint belongs to the bit in its place.
+void WriteEqual(Core& core, uint8_t* bits, const Lanes& left, const Lanes& right) {
+  uint64_t equal = 0;
+  uint64_t tainted = 0;
+  for (uint32_t lane = 0; lane < kRepeatLanes; ++lane) {
+    equal |= uint64_t{left.bits[lane] == right.bits[lane]} << lane;
+    tainted |= uint64_t{(left.taints[lane] | right.taints[lane]) != 0} << lane;
+  }
+  simd::Store(core.Write(bits, sizeof(equal)), tainted);
+  simd::Store(bits, equal);
+}
+
 }  // namespace
 
 Lanes Operand::Read(Core& core, int64_t repeat, uint32_t count, bool may_see_own_writes) const {
@@ -131,29 +143,71 @@ void SumEachRepeat(uint8_t* dst, int64_t dst_stride, const Operand& src, int64_t
   }
 }
 
-// In a tensor of bits, each bit of a taint belongs to the bit in its place.
 void CompareEqual(uint8_t* bits, const Operand& first, const Operand& second, int64_t repeats,
                   Site site) {
   Core& core =
       Start(kRepeatLanes, repeats, cost::kRepeat, {bits, first.address, second.address}, site);
   for (int64_t repeat = 0; repeat < repeats; ++repeat, bits += sizeof(uint64_t)) {
-    const Lanes left = first.Read(core, repeat, kRepeatLanes, false);
-    const Lanes right = second.Read(core, repeat, kRepeatLanes, false);
-    uint64_t equal = 0;
-    uint64_t tainted = 0;
-    for (uint32_t lane = 0; lane < kRepeatLanes; ++lane) {
-      equal |= uint64_t{left.bits[lane] == right.bits[lane]} << lane;
-      tainted |= uint64_t{(left.taints[lane] | right.taints[lane]) != 0} << lane;
+    WriteEqual(core, bits, first.Read(core, repeat, kRepeatLanes, false),
+               second.Read(core, repeat, kRepeatLanes, false));
+  }
+}
+
+void CompareWithScalar(uint8_t* bits, const Operand& src, int32_t scalar, int64_t count,
+                       Site site) {
+  if (count % kRepeatLanes != 0)
+    Refuse(site, "alignment", "CompareScalar passes over the last ", count % kRepeatLanes, " of ",
+           count, " elements");
+  Core& core = Start(kRepeatLanes, count / kRepeatLanes, cost::kRepeat, {bits, src.address}, site);
+  for (int64_t repeat = 0; repeat < count / kRepeatLanes; ++repeat, bits += sizeof(uint64_t)) {
+    WriteEqual(core, bits, src.Read(core, repeat, kRepeatLanes, false),
+               {simd::U32{} + static_cast<uint32_t>(scalar)});
+  }
+}
+
+void GatherWords(const Operand& dst, const uint8_t* src, const Operand& offsets, int64_t count,
+                 Site site) {
+  const int64_t repeats = (count + kRepeatLanes - 1) / kRepeatLanes;
+  Core& core =
+      Start(kRepeatLanes, repeats, cost::kGatherRepeat, {dst.address, offsets.address}, site);
+  for (int64_t repeat = 0; repeat < repeats; ++repeat, count -= kRepeatLanes) {
+    const auto used = static_cast<uint32_t>(std::min<int64_t>(count, kRepeatLanes));
+    const Lanes places = offsets.Read(core, repeat, used, false);
+    Lanes lanes;
+    // Writing first makes any overlap show up as a read of the instruction's own output.
+    dst.Write(core, repeat, used, lanes);
+    for (uint32_t lane = 0; lane < used; ++lane) {
+      if (places.taints[lane] != 0)
+        Refuse(site, "undefined", "Gather's offset ", lane, " was never written");
+      const uint8_t* word = src + places.bits[lane];
+      core.CheckAligned(word, sizeof(uint32_t));
+      lanes.taints[lane] = simd::Load<uint32_t>(core.Read(word, sizeof(uint32_t)));
+      lanes.bits[lane] = simd::Load<uint32_t>(word);
     }
-    simd::Store(core.Write(bits, sizeof(equal)), tainted);
-    simd::Store(bits, equal);
+    dst.Write(core, repeat, used, lanes);
+  }
+}
+
+// The vendor's library writes one block with the scalar unit, and the rest with vector additions.
+void CountUp(const Operand& dst, float first, int64_t count, Site site) {
+  constexpr int64_t kBlockLanes = kBlockBytes / sizeof(float);
+  const int64_t repeats = (count + kRepeatLanes - 1) / kRepeatLanes;
+  Core::Current().pipes().RunScalar(kBlockLanes * cost::kScalarAccess);
+  Core& core = Start(kRepeatLanes, repeats, cost::kRepeat, {dst.address}, site);
+  core.pipes().Occupy(Pipe::kVector,
+                      cost::kVectorStartup * static_cast<double>(kBlockLanes + repeats));
+  for (int64_t repeat = 0; repeat < repeats; ++repeat, count -= kRepeatLanes) {
+    const simd::I32 numbers = simd::LaneNumbers() + static_cast<int32_t>(repeat * kRepeatLanes);
+    dst.Write(core, repeat, std::min<int64_t>(count, kRepeatLanes),
+              {Bits(__builtin_convertvector(numbers, simd::F32) + first)});
   }
 }
 
 void SelectOrScalar(const Operand& dst, const uint8_t* bits, const Operand& src, float scalar,
-                    int64_t mask, int64_t repeats, Site site) {
+                    int64_t mask, int64_t repeats, int64_t last_mask, Site site) {
   Core& core = Start(mask, repeats, cost::kRepeat, {dst.address, bits, src.address}, site);
   for (int64_t repeat = 0; repeat < repeats; ++repeat, bits += sizeof(uint64_t)) {
+    if (repeat + 1 == repeats) mask = last_mask;
     CheckOverlap(dst, src, repeat, mask, site);
     const auto tainted = simd::Load<uint64_t>(core.Read(bits, sizeof(uint64_t)));
     const auto chosen = simd::Load<uint64_t>(bits);
@@ -177,6 +231,32 @@ simd::U32 Fill(const Lanes&, const Lanes&, float scalar) {
 simd::U32 Copy(const Lanes& first, const Lanes&, float) { return first.bits; }
 simd::U32 AddInteger(const Lanes& first, const Lanes&, float scalar) {
   return first.bits + simd::Load<uint32_t>(&scalar);
+}
+simd::U32 AddScalar(const Lanes& first, const Lanes&, float scalar) {
+  return Bits(first.floats() + scalar);
+}
+simd::U32 AtLeast(const Lanes& first, const Lanes&, float scalar) {
+  return simd::Select(first.floats() < scalar, Bits(scalar - simd::F32{}), first.bits);
+}
+simd::U32 AtMost(const Lanes& first, const Lanes&, float scalar) {
+  return simd::Select(first.floats() > scalar, Bits(scalar - simd::F32{}), first.bits);
+}
+simd::U32 Floor(const Lanes& first, const Lanes&, float) {
+  simd::F32 values = first.floats();
+  for (uint32_t lane = 0; lane < kRepeatLanes; ++lane) values[lane] = std::floor(values[lane]);
+  return Bits(values);
+}
+simd::U32 FloorToInteger(const Lanes& first, const Lanes&, float) {
+  const simd::F32 values = first.floats();
+  simd::I32 whole{};
+  for (uint32_t lane = 0; lane < kRepeatLanes; ++lane) {
+    whole[lane] = static_cast<int32_t>(
+        std::fmin(std::fmax(std::floor(values[lane]), double{INT32_MIN}), INT32_MAX));
+  }
+  return Bits(whole);
+}
+simd::U32 AddIntegers(const Lanes& first, const Lanes& second, float) {
+  return first.bits + second.bits;
 }
 simd::U32 Scale(const Lanes& first, const Lanes&, float scalar) {
   return Bits(first.floats() * scalar);

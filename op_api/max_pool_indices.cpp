@@ -27,9 +27,7 @@ struct Place {
 };
 
 Range CellsOf(const MaxMap& map, int64_t window) {
-  Range cells = map.Cells(window);
-  if (cells.begin < 0) cells.begin += CeilDiv(-cells.begin, map.dilation) * map.dilation;
-  return cells.Within({0, map.dst_size});
+  return map.CellsWithin(window, {0, map.dst_size});
 }
 
 Place Locate(const MaxPoolProblem& problem, int64_t window) {

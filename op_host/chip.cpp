@@ -9,7 +9,7 @@ constexpr uint32_t kKiB = 1024;
 
 // clang-format off
 //                                lanes instr row load store part across transp chunk copy burst gap B/cycle cache  least
-constexpr CoreCosts kA2Costs     = {64,  30,  0,  1,   0,    0,   7,     1,     400,  21,  7,    28, 18,  0,         16384};
+constexpr CoreCosts kA2Costs     = {64,  24,  0,  1,   0,    0,   7,     1,     400,  21,  7,    28, 18,  0,         16384};
 constexpr CoreCosts k950Costs    = {64,  40,  0,  2,   2,    0,   2,     1,     400,  39,  7,    2,  17,  0,         16384};
 constexpr CoreCosts kAvx512Costs = {16,  150, 3,  1.2, 2,    1,   7,     28,    1200, 30,  5,    500, 5,  64 * kKiB, 65536};
 constexpr CoreCosts kAvx2Costs   = {8,   150, 3,  0.7, 1,    3,   5,     28,    1200, 30,  5,    500, 5,  64 * kKiB, 65536};

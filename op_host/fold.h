@@ -45,6 +45,7 @@ class FoldSearch {
       search_.AddAxis(length, IsSummed(map) ? length : std::max(map.src_size, length));
     }
     cores_ = CoresFor(src_bytes + dst_bytes, chip_);
+    source_share_ = src_bytes / (src_bytes + dst_bytes);
   }
 
   FoldPlan<Map> Run() {
@@ -123,7 +124,8 @@ class FoldSearch {
     // This keeps the 32-bit arithmetic on shapes from overflowing.
     if (largest > 16.0 * TileSearch::kLargestSize) return kImpossible;
     if (!FoldSteps<Map>::Write(trial_, chip_, on_aicpu_, layout_.turns)) return kImpossible;
-    return FoldCycles(trial_, chip_, on_aicpu_, cores_);
+    const double excess = chip_.is_host ? 0 : (SourceReads(trial_.axes, rank_) - 1) * source_share_;
+    return FoldCycles(trial_, chip_, on_aicpu_, cores_) * TrafficPenalty(excess, chip_);
   }
 
   void Keep() {
@@ -136,11 +138,21 @@ class FoldSearch {
   uint32_t rank_;
   TileSearch search_;
   int64_t cores_;
+  double source_share_;  // Of the compulsory bytes.
   TileLayout layout_{};
   TileLayout best_layout_{};
   FoldTiling<Map> trial_{};
   FoldTiling<Map> best_{};
 };
+
+template <typename Map>
+FoldPlan<Map> CheapestFold(const FoldProblem<Map>& problem, const Chip& chip) {
+  const FoldPlan<Map> plain = FoldSearch<Map>(problem, chip).Run();
+  const auto regrouped = problem.WithLongerRows();
+  if (!regrouped) return plain;
+  const FoldPlan<Map> other = FoldSearch<Map>(*regrouped, chip).Run();
+  return other.cycles < plain.cycles ? other : plain;
+}
 
 template <typename Map>
 std::string Describe(const FoldTiling<Map>& tiling) {
@@ -178,7 +190,7 @@ Plan PlanFold(const char* kernel, FoldProblem<Map> problem, const Layout& src, c
               const Chip& chip) {
   if (dst.Count() == 0) return {};
   problem.Simplify();
-  return {{MakeLaunch(kernel, FoldSearch<Map>(problem, chip).Run(), Argument::Input(0, src),
+  return {{MakeLaunch(kernel, CheapestFold(problem, chip), Argument::Input(0, src),
                       Argument::Output(1, dst))}};
 }
 

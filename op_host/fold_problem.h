@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 #include <vector>
 
 #include "op_host/plan.h"
@@ -75,6 +76,33 @@ struct FoldProblem {
     for (size_t inner = axes.size() - 1; inner > 0; --inner) {
       if (Join(axes[inner - 1], axes[inner])) axes.erase(axes.begin() + static_cast<long>(inner));
     }
+  }
+
+  // Where only a few elements lie inside the innermost kept axis, rows would be mostly padding.
+  // Cutting that axis in two lets a row hold a group of its positions.
+  std::optional<FoldProblem> WithLongerRows() const {
+    size_t kept = axes.size() - 1;
+    int64_t inside = 1;
+    for (; kept > 0 && inside < kRepeatFloats && !MapTraits<Map>::IsIdentity(axes[kept].map);
+         --kept) {
+      inside *= std::clamp<int64_t>(axes[kept].map.src_size, 1, kRepeatFloats);
+    }
+    const TiledAxis<Map>& axis = axes[kept];
+    if (inside == 1 || inside >= kRepeatFloats || !MapTraits<Map>::IsIdentity(axis.map) ||
+        axes.size() == kMostTileAxes || OnAiCpu())
+      return std::nullopt;
+    // From 16 up to 64, and then from 15 down.
+    for (int64_t i = 16; i < 77; ++i) {
+      const int64_t group = i <= 64 ? i : 80 - i;
+      if (axis.map.dst_size % group != 0 || axis.map.dst_size / group < kTransposeRows) continue;
+      FoldProblem cut = *this;
+      cut.axes[kept].map = MapTraits<Map>::Identity(group);
+      cut.axes.insert(cut.axes.begin() + static_cast<long>(kept),
+                      {MapTraits<Map>::Identity(axis.map.dst_size / group), axis.src_stride * group,
+                       axis.dst_stride * group, 1, 1});
+      return cut;
+    }
+    return std::nullopt;
   }
 
  private:

@@ -44,7 +44,7 @@ void JoinPlanes(const std::array<Layout*, 3>& tensors) {
 
 class MaxPoolSearch {
  public:
-  MaxPoolSearch(const MaxPoolProblem& problem, const Chip& chip)
+  MaxPoolSearch(const MaxPoolProblem& problem, const Chip& chip, bool by_lines)
       : on_aicpu_(!OnAiCore(problem.out.dtype)),
         chip_(on_aicpu_ ? AiCpuOf(chip) : chip),
         search_([this](const TileSizes& sizes) { return Price(sizes); },
@@ -53,10 +53,16 @@ class MaxPoolSearch {
     std::iota(order.begin(), order.end(), 0);
     const Layout& out = problem.out;
     const auto stride = [&](uint32_t i) { return out.sizes[i] == 1 ? INT64_MAX : out.strides[i]; };
-    if (chip_.regbase) {
+    if (chip_.regbase || by_lines) {
       std::stable_sort(order.begin(), order.end(),
                        [&](uint32_t a, uint32_t b) { return stride(a) > stride(b); });
     }
+    if (by_lines) {
+      std::stable_partition(order.begin(), order.end(),
+                            [](uint32_t i) { return i == 2 || i == 3; });
+      std::sort(order.begin(), order.begin() + 2);
+    }
+    trial_.by_lines = by_lines;
     double terms = 1;
     for (uint32_t i = 0; i < kMaxPoolAxes; ++i) {
       const uint32_t axis = order[i];
@@ -68,7 +74,8 @@ class MaxPoolSearch {
       overlapping_axes_ += map.Cover() > 1 ? 1 : 0;
       const int64_t lanes = axis == LaneLayout::kPlaneAxis ? kRepeatFloats : 1;
       const int64_t limit = std::max(map.src_size, map.dst_size);
-      search_.AddAxis(map.dst_size, chip_.regbase || axis >= 2 ? limit : std::min(limit, lanes));
+      search_.AddAxis(map.dst_size,
+                      chip_.regbase || by_lines || axis >= 2 ? limit : std::min(limit, lanes));
     }
     piles_up_ = terms > kMostTerms;
     trial_.dtype = out.dtype;
@@ -76,21 +83,35 @@ class MaxPoolSearch {
     trial_.windows_meet = terms > 1;
     trial_.wide_indices = problem.indices.dtype == Dtype::kInt64;
     trial_.threads = chip_.is_host ? 1 : kSimtThreads;
-    cores_ = CoresFor(static_cast<double>(out.PayloadBytes() + problem.grads.PayloadBytes() +
-                                          problem.indices.PayloadBytes()),
-                      chip_);
+    source_bytes_ =
+        static_cast<double>(problem.grads.PayloadBytes() + problem.indices.PayloadBytes());
+    bytes_ = source_bytes_ + static_cast<double>(out.PayloadBytes());
+    cores_ = CoresFor(bytes_, chip_);
   }
 
-  Launch Run(const char* kernel) {
+  // Returns the cycles of the best tiling, or kImpossible.
+  double Search() {
     // Also from whole rows, planes and so on: their gain may lie beyond a step that costs.
     for (uint32_t whole = 0; whole < kMaxPoolAxes; ++whole) {
       TileSizes sizes = search_.limits();
       std::fill_n(sizes.begin(), kMaxPoolAxes - whole, 1);
-      if (!chip_.regbase) sizes[LaneLayout::kPlaneAxis] = search_.limits()[LaneLayout::kPlaneAxis];
+      if (ByPlanes()) sizes[LaneLayout::kPlaneAxis] = search_.limits()[LaneLayout::kPlaneAxis];
       search_.Grow(sizes);
     }
-    if (search_.best_cycles() == kImpossible) throw std::logic_error("no tiling fits this pool");
-    search_.Refine();
+    // And from tiles two windows deep and high, since thinner ones read each window many times.
+    TileSizes sizes{};
+    for (uint32_t i = 0; i < kMaxPoolAxes; ++i) {
+      const int64_t wanted =
+          i == trial_.spatial[2] ? kRepeatFloats : 2 * trial_.axes[i].map.span - 1;
+      sizes[i] = std::min(search_.limits()[i],
+                          ByPlanes() && i == LaneLayout::kPlaneAxis ? kRepeatFloats : wanted);
+    }
+    search_.Grow(sizes);
+    if (search_.best_cycles() != kImpossible) search_.Refine();
+    return search_.best_cycles();
+  }
+
+  Launch MakeLaunch(const char* kernel) const {
     const auto tiling = std::make_shared<const MaxPoolGradTiling>(best_);
     return {on_aicpu_ ? "max_pool_grad_aicpu" : kernel,
             on_aicpu_,
@@ -99,15 +120,20 @@ class MaxPoolSearch {
             tiling,
             [tiling] {
               return DescribeTiles(tiling->axes, tiling->out, tiling->tiles) +
+                     (tiling->by_lines ? ", a line at a time" : "") +
                      "\nlocal buffers: " + std::to_string(tiling->buffers.TotalBytes()) + " bytes";
             }};
   }
 
  private:
+  bool ByPlanes() const { return !chip_.regbase && !trial_.by_lines; }
+
   double Price(const TileSizes& sizes) {
     if (!SetSizes(sizes)) return kImpossible;
     Arrange(trial_.out, &TiledAxis<MaxMap>::dst_stride);
-    if (!(chip_.regbase ? SizeSimtBuffers() : SizeSelectBuffers())) return kImpossible;
+    if (!(chip_.regbase ? SizeSimtBuffers()
+                        : (ByPlanes() ? SizeSelectBuffers() : SizeLineBuffers())))
+      return kImpossible;
 
     const TileWalk<MaxMap> walk = MiddleTile(trial_.axes, kMaxPoolAxes);
     const TileShape out = trial_.OutShape(walk);
@@ -115,9 +141,11 @@ class MaxPoolSearch {
     const double chunks = ChunksPerTile(trial_.axes, kMaxPoolAxes, walk);
     int64_t dst_strides[kMaxPoolAxes];
     for (uint32_t i = 0; i < kMaxPoolAxes; ++i) dst_strides[i] = trial_.axes[i].dst_stride;
-    TileCycles tile = chip_.regbase ? PriceSimtChunk(walk, out) : PriceSelectChunk(walk);
+    TileCycles tile =
+        chip_.regbase ? PriceSimtChunk(walk, out)
+                      : (ByPlanes() ? PriceSelectChunk(walk) : PriceLineChunk(walk, out, chunks));
     const double passes = (chip_.regbase ? 1 : 3) + (piles_up_ ? 3 * chunks : 0);
-    const double vectors = chip_.regbase ? out.Elements() / costs.lanes : LaneLayout::Cells(out);
+    const double vectors = ByPlanes() ? LaneLayout::Cells(out) : out.Elements() / costs.lanes;
     tile.vector = chunks * tile.vector + passes * (costs.instruction + vectors * costs.load);
     const CopyCost store = PriceCopy(out, dst_strides, SizeOf(trial_.dtype), chip_, false);
     tile.memory = chunks * tile.memory + store.cycles;
@@ -126,7 +154,8 @@ class MaxPoolSearch {
     tile.touched_bytes = static_cast<double>(trial_.buffers.TotalBytes() -
                                              (store.in_place ? trial_.buffers.out_bytes : 0)) /
                          4;
-    return TotalCycles(tile, trial_.tiles, cores_, chip_);
+    const double excess = (SourceReads(trial_.axes, kMaxPoolAxes) - 1) * source_bytes_ / bytes_;
+    return TotalCycles(tile, trial_.tiles, cores_, chip_) * TrafficPenalty(excess, chip_);
   }
 
   bool SetSizes(const TileSizes& sizes) {
@@ -180,7 +209,7 @@ class MaxPoolSearch {
       if (axes[i].*stride == 0 && axes[i].map.index_step != 0) shape.extents[i] = 1;
     }
     const auto& planes = axes[LaneLayout::kPlaneAxis];
-    shape.flipped = !chip_.regbase && planes.*stride == 1 && planes.tile > 1;
+    shape.flipped = ByPlanes() && planes.*stride == 1 && planes.tile > 1;
     shape.granule = on_aicpu_ ? 1 : (shape.flipped ? kRepeatFloats : kTransposeRows);
     shape.split = chip_.regbase ? 0 : LaneLayout::kPlaneAxis + 1;
     const bool in_source = stride == &TiledAxis<MaxMap>::src_stride;
@@ -245,6 +274,77 @@ class MaxPoolSearch {
            buffers.TotalBytes() <= chip_.ub_bytes;
   }
 
+  // Puts a chunk's axes, and its strides, in its own memory order.
+  void ArrangeLineSource(uint32_t source, TileShape& shape) {
+    uint8_t* order = trial_.source_axes[source];
+    const auto stride = [&](uint32_t i) {
+      return source == 0 ? trial_.axes[i].src_stride : trial_.index_strides[i];
+    };
+    const auto extent = [&](uint32_t i) { return stride(i) == 0 ? 1 : trial_.axes[i].chunk; };
+    const auto rank = [&](uint32_t i) {
+      return std::pair(extent(i) == 1 ? INT64_MAX : stride(i), -int64_t{i});
+    };
+    std::iota(order, order + kMaxPoolAxes, 0);
+    std::sort(order, order + kMaxPoolAxes, [&](uint8_t a, uint8_t b) { return rank(a) > rank(b); });
+    std::array<TiledAxis<MaxMap>, kMaxPoolAxes> axes{};
+    for (uint32_t i = 0; i < kMaxPoolAxes; ++i) {
+      axes[i] = trial_.axes[order[i]];
+      axes[i].src_stride = line_strides_[source][i] = stride(order[i]);
+      shape.extents[i] = extent(order[i]);
+    }
+    shape.granule = kTransposeRows;
+    for (shape.split = 0; !RowsAreContiguous(axes.data(), shape, true);) ++shape.split;
+  }
+
+  bool SizeLineBuffers() {
+    const TiledAxis<MaxMap>& w = trial_.axes[trial_.spatial[2]];
+    const uint32_t slot = LineLayout::Slot(trial_.out);
+    if (piles_up_ || slot > LineLayout::kLongest || !LineLayout::LastWindow(w.map).IsExact(w.tile))
+      return false;
+    ArrangeLineSource(0, trial_.grads);
+    ArrangeLineSource(1, trial_.indices);
+    const auto padded = [](const TileShape& shape) { return shape.Rows() * shape.Pitch(); };
+    const uint32_t size = SizeOf(trial_.dtype);
+    const uint32_t line = slot * sizeof(float);
+    const bool narrow = trial_.dtype != Dtype::kFloat32;
+    MaxPoolBuffers& buffers = trial_.buffers;
+    buffers.out_bytes = padded(trial_.out) * size;
+    buffers.sum_bytes = narrow ? padded(trial_.out) * sizeof(float) : 0;
+    buffers.grad_bytes = padded(trial_.grads) * size;
+    buffers.index_bytes = padded(trial_.indices) * IndexBytes();
+    buffers.grad_lanes_bytes = narrow ? padded(trial_.grads) * sizeof(float) : kBlockBytes;
+    buffers.scratch_bytes = LineLayout::kScratchLines * line;
+    buffers.offsets_bytes = LineLayout::kTables * trial_.colours[trial_.spatial[2]] * line;
+    buffers.flags_bytes = RoundUp(slot / 8, kBlockBytes);
+    return buffers.TotalBytes() <= chip_.ub_bytes;
+  }
+
+  TileCycles PriceLineChunk(const TileWalk<MaxMap>& walk, const TileShape& out,
+                            double chunks) const {
+    constexpr double kGatherRepeat = 13;
+    const uint32_t w = trial_.spatial[2];
+    const double colours = trial_.colours[w];
+    const double repeats = LineLayout::Slot(out) / chip_.costs->lanes;
+    const double pass = chip_.costs->instruction + repeats;
+    double window_rows = colours;
+    double lines = colours;
+    for (uint32_t i = 0; i < 2; ++i) {
+      const MaxMap& map = trial_.axes[i].map;
+      window_rows *= static_cast<double>(walk.src(i).size());
+      lines *= static_cast<double>(
+          std::min(walk.src(i).size() * std::min<int64_t>(map.span, out.extents[i]),
+                   map.span * CeilDiv(out.extents[i] * map.src_size, map.dst_size) + 1));
+    }
+    const bool tables_change = chunks > 1 || trial_.axes[w].tile < trial_.axes[w].map.dst_size;
+    double memory =
+        PriceCopy(trial_.grads, line_strides_[0], SizeOf(trial_.dtype), chip_, true).cycles;
+    memory += PriceCopy(trial_.indices, line_strides_[1], IndexBytes(), chip_, true).cycles;
+    return {window_rows * (3 * pass + 2 * kGatherRepeat * repeats) +
+                (3 * lines - out.extents[0] * out.extents[1]) * pass +
+                (tables_change ? 1 : 0.3) * (30 + 18 * colours) * pass,
+            memory, 0, 0};
+  }
+
   uint32_t IndexBytes() const { return trial_.wide_indices ? sizeof(int64_t) : sizeof(int32_t); }
 
   TileCycles PriceSimtChunk(const TileWalk<MaxMap>& walk, const TileShape& out) const {
@@ -294,7 +394,10 @@ class MaxPoolSearch {
   bool on_aicpu_;
   Chip chip_;
   TileSearch search_;
+  double source_bytes_;
+  double bytes_;  // The compulsory ones.
   int64_t cores_;
+  int64_t line_strides_[2][kMaxPoolAxes] = {};
   int64_t chunks_ = 1;  // The most in a tile of the trial.
   int overlapping_axes_ = 0;
   bool piles_up_;  // So many windows can meet in a cell that their sum needs levels.
@@ -336,8 +439,13 @@ MaxPoolProblem::MaxPoolProblem(const Layout& grad_output, const Layout& index_te
 Plan PlanMaxPoolGrad(const MaxPoolProblem& problem, const Chip& chip) {
   if (problem.out.Count() == 0) return {};
   const char* adaptive = chip.regbase ? "adaptive_max_pool_grad_simt" : "adaptive_max_pool_grad";
+  MaxPoolSearch usual(problem, chip, false);
+  MaxPoolSearch lines(problem, chip, true);
+  const double cycles = usual.Search();
+  if (cycles == kImpossible) throw std::logic_error("no tiling fits this pool");
+  const bool by_lines = !chip.regbase && OnAiCore(problem.out.dtype) && lines.Search() < cycles;
   Launch launch =
-      MaxPoolSearch(problem, chip).Run(problem.adaptive ? adaptive : "max_pool_grad_argmax");
+      (by_lines ? lines : usual).MakeLaunch(problem.adaptive ? adaptive : "max_pool_grad_argmax");
   launch.arguments = {Argument::Input(0, problem.grads), Argument::Input(1, problem.indices),
                       Argument::Output(2, problem.out)};
   return {{launch}};

@@ -123,7 +123,7 @@ std::optional<SplitPlan> FindSplit(const Problem& problem, const FoldPlan<BinMap
 
 void AppendLaunches(Plan& plan, const Problem& problem, const Argument& src, const Argument& dst,
                     uint64_t free_offset, const Chip& chip) {
-  const FoldPlan<BinMap> whole = FoldSearch<BinMap>(problem, chip).Run();
+  const FoldPlan<BinMap> whole = CheapestFold(problem, chip);
   const auto outputs = static_cast<int64_t>(dst.payload_bytes / SizeOf(problem.dst_dtype));
   const auto split = FindSplit(problem, whole, outputs, chip);
   if (!split) return plan.launches.push_back(MakeLaunch(kKernel, whole, src, dst));

@@ -114,6 +114,32 @@ double ChunksPerTile(const TiledAxis<Map>* axes, uint32_t rank, const TileWalk<M
   return chunks;
 }
 
+// How often the average source is read, where neighbouring tiles share some.
+template <typename Map>
+double SourceReads(const TiledAxis<Map>* axes, uint32_t rank) {
+  double reads = 1;
+  for (uint32_t i = 0; i < rank; ++i) {
+    const Map& map = axes[i].map;
+    const int64_t size = axes[i].tile;
+    const int64_t tiles = CeilDiv(map.dst_size, size);
+    if (tiles == 1 || map.src_size == 0) continue;
+    const int64_t samples = std::min<int64_t>(tiles, 8);
+    double sources = 0;
+    for (int64_t tile = (tiles - samples) / 2, end = tile + samples; tile < end; ++tile) {
+      sources += static_cast<double>(
+          map.Sources({tile * size, std::min((tile + 1) * size, map.dst_size)}).size());
+    }
+    reads *= std::max(
+        1.0, sources * static_cast<double>(tiles) / static_cast<double>(samples * map.src_size));
+  }
+  return reads;
+}
+
+// `excess` is the share of the compulsory bytes that is moved again. A little is worth some time.
+inline double TrafficPenalty(double excess, const Chip& chip) {
+  return chip.is_host ? 1 : 1 + 4 * std::clamp(excess - 0.15, 0.0, 0.25);
+}
+
 struct TileCycles {
   double vector;
   double memory;

@@ -18,6 +18,13 @@ struct MaxMap : Windows {
     if (!adaptive) return Windows::Cells(window);
     return {window * dst_size / src_size, CeilDiv((window + 1) * dst_size, src_size)};
   }
+  // Starts on a cell that dilation does not skip.
+  ASCOPS_SHARED Range CellsWithin(int64_t window, Range bounds) const {
+    Range cells = Cells(window);
+    if (cells.begin < bounds.begin)
+      cells.begin += CeilDiv(bounds.begin - cells.begin, dilation) * dilation;
+    return cells.Within(bounds);
+  }
   ASCOPS_SHARED Range Sources(Range dst) const {
     if (!adaptive) return Windows::Sources(dst);
     return {dst.begin * src_size / dst_size, CeilDiv(dst.end * src_size, dst_size)};
@@ -55,7 +62,8 @@ struct MaxPoolBuffers {
 };
 
 struct MaxPoolGradTiling {
-  // With SIMT the axes are in the output's memory order; on A2 they are N, C, D, H, W.
+  // With SIMT the axes are in the output's memory order. On A2 they are N, C, D, H, W, or for
+  // lines, D and H and then the others in the output's memory order.
   TiledAxis<MaxMap> axes[kMaxPoolAxes];
   int64_t index_strides[kMaxPoolAxes];
   uint32_t spatial[3];  // Where D, H and W are among the axes.
@@ -74,6 +82,9 @@ struct MaxPoolGradTiling {
   TileShape grads;  // A2: the largest chunks.
   TileShape indices;
   uint32_t window[3];  // A2: the most cells that a window has inside a tile.
+  bool by_lines;
+  uint8_t source_axes[2]
+                     [kMaxPoolAxes];  // For lines, the chunks' axes are in their own memory order.
 
   ASCOPS_SHARED TileShape OutShape(const TileWalk<MaxMap>& walk) const {
     TileShape shape = out;
@@ -122,6 +133,36 @@ struct LaneLayout {
   ASCOPS_SHARED static uint32_t Cells(const TileShape& shape) {
     return shape.flipped ? shape.Rows() : shape.Stride(kPlaneAxis);
   }
+};
+
+// A line is all of a tile's cells at one depth and height.
+struct LineLayout {
+  static constexpr uint32_t kTables = 3;
+  static constexpr uint32_t kScratchLines = 4;
+  static constexpr uint32_t kLongest = 4096;
+
+  ASCOPS_SHARED static uint32_t Length(const TileShape& shape) { return shape.Stride(1); }
+  ASCOPS_SHARED static uint32_t Slot(const TileShape& shape) {
+    return RoundUp(Length(shape), kRepeatFloats);
+  }
+
+  // The last window that starts at or before a cell is (cell * factor + term) / divisor.
+  struct LastWindow {
+    ASCOPS_SHARED explicit LastWindow(const MaxMap& map)
+        : factor(map.adaptive ? map.src_size : 1),
+          term(map.adaptive ? map.src_size - 1 : map.lead),
+          divisor(map.adaptive ? map.dst_size : map.stride) {}
+
+    // Whether float32 gets it right, over this many cells.
+    ASCOPS_SHARED bool IsExact(int64_t cells) const {
+      return cells * Min<int64_t>(factor, kExact) + divisor < kExact;
+    }
+
+    static constexpr int64_t kExact = 1 << 21;
+    int64_t factor;
+    int64_t term;
+    int64_t divisor;
+  };
 };
 
 }  // namespace ascops

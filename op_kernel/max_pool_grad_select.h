@@ -10,10 +10,10 @@
 
 namespace ascops {
 
-class MaxPoolScatter {
+class PlaneScatter {
  public:
-  __aicore__ inline MaxPoolScatter(AscendC::TPipe& pipe, GM_ADDR grads, GM_ADDR indices,
-                                   const MaxPoolGradTiling& tiling)
+  __aicore__ inline PlaneScatter(AscendC::TPipe& pipe, GM_ADDR grads, GM_ADDR indices,
+                                 const MaxPoolGradTiling& tiling)
       : tiling_(tiling) {
     const MaxPoolBuffers& buffers = tiling.buffers;
     pipe.InitBuffer(queue_, static_cast<uint8_t>(buffers.queue_depth),
@@ -130,11 +130,7 @@ class MaxPoolScatter {
                                const TileShape& indices) const {
     const uint32_t axis = 2 + i;
     const MaxMap& map = tiling_.axes[axis].map;
-    const Range all = map.Cells(walk.src(axis).begin + window);
-    Range cells = all.Within(walk.dst(axis));
-    if (map.dilation > 1) {
-      cells.begin = all.begin + CeilDiv(cells.begin - all.begin, map.dilation) * map.dilation;
-    }
+    const Range cells = map.CellsWithin(walk.src(axis).begin + window, walk.dst(axis));
     if (cells.empty()) return false;
     const auto count = static_cast<uint32_t>(CeilDiv(cells.size(), map.dilation));
     const int64_t step = LaneLayout::Step(sums, axis);

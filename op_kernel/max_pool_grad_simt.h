@@ -86,10 +86,10 @@ __simt_vf__ __launch_bounds__(kMostThreads) inline void ScatterWindows(
   }
 }
 
-class MaxPoolScatter {
+class SimtScatter {
  public:
-  __aicore__ inline MaxPoolScatter(AscendC::TPipe& /*pipe*/, GM_ADDR grads, GM_ADDR indices,
-                                   const MaxPoolGradTiling& tiling)
+  __aicore__ inline SimtScatter(AscendC::TPipe& /*pipe*/, GM_ADDR grads, GM_ADDR indices,
+                                const MaxPoolGradTiling& tiling)
       : tiling_(tiling), grads_(grads), indices_(indices) {}
 
   // Whether Add keeps the output up to date along with the sums.

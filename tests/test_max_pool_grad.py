@@ -188,3 +188,27 @@ def test_one_index_outside_its_window_is_found_anywhere(data):
     )
     with nullcontext() if inside else pytest.raises(ascops.AclnnError, match="indices holds"):
         BACKWARD[axes](grad, torch.empty(planes + sizes), indices)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
+@pytest.mark.parametrize(
+    ("shape", "counts", "layout"),
+    [
+        ([1, 1, 150, 2101], [49, 700], "contiguous"),
+        ([1, 1, 64, 9000], [16, 3000], "sliced"),
+        ([3, 3, 61, 97], [30, 23], "channels_last"),
+        ([1, 2, 40, 300], [50, 410], "contiguous"),
+        ([2, 2, 9, 21, 130], [4, 10, 31], "channels_last"),
+    ],
+)
+def test_a2_takes_a_few_large_planes_a_line_at_a_time(shape, counts, layout, dtype):
+    axes = len(counts)
+    grad, indices = FORWARD[axes](random_input(shape), counts, return_indices=True)
+    grad.view(-1)[::101] = math.nan
+    grad = arranged(grad.to(dtype), {"memory_format": layout})
+    x = arranged(grad.new_empty(shape), {"memory_format": layout})
+    plan = ascops.explain(BACKWARD[axes], grad, x, indices, soc=A2)
+    assert "a line at a time" in plan.launches[0].plan
+    with ascops.emulate(A2):
+        got = BACKWARD[axes](grad, x, indices)
+    assert_linear_map(got, lambda wide: max_pool_gradient(wide, indices, shape, axes), grad)

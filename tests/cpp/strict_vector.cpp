@@ -140,6 +140,31 @@ RULE(CompareOfPartOfARepeat, "field-width", "Compare's mask is 63") {
   REFUSED(Compare(As<uint8_t>(t.b), ints, ints, CMPMODE::EQ, wrong ? 63 : 64, 1, params));
 }
 
+RULE(ScalarCompareOfPartOfARepeat, "alignment", "passes over the last 1") {
+  Tiles t;
+  REFUSED(CompareScalar(As<uint8_t>(t.b), As<int32_t>(t.a), 0, CMPMODE::EQ, 64 + wrong));
+}
+
+// Gathers eight floats from `t.a`, all from one offset.
+static void GatherAt(const LocalTensor<float>& dst, const Tiles& t, uint32_t offset,
+                     bool written = true) {
+  if (written) Duplicate(As<uint32_t>(t.fresh), offset, 8);
+  PipeBarrier<PIPE_V>();
+  REFUSED(Gather(dst, t.a, As<uint32_t>(t.fresh), 0, 8));
+}
+RULE(GatherOfPartOfAnElement, "alignment", "") {
+  Tiles t;
+  GatherAt(t.b, t, wrong ? 6 : 4);
+}
+RULE(GatherAtUndefinedOffsets, "undefined", "Gather's offset") {
+  Tiles t;
+  GatherAt(t.b, t, 0, !wrong);
+}
+RULE(GatherFromItsOwnResult, "overlap", "") {
+  Tiles t;
+  GatherAt(t.a, t, wrong ? 28 : 32);
+}
+
 RULE(SaturatingCast, "rounding", "saturate") {
   Tiles t;
   SetCtrlSpr<48, 48>(!wrong);

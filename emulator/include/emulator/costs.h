@@ -15,6 +15,7 @@ constexpr double kScalarAccess = (kRegBase ? 30.0 : 34.0) / 3;
 constexpr double kVectorStartup = kRegBase ? 30 : 22;
 constexpr double kRepeat = 1;
 constexpr double kMultiplyAddRepeat = 2;
+constexpr double kGatherRepeat = kRegBase ? 2 : 13;
 constexpr double kDivideRepeat = kRegBase ? 4 : 2;
 constexpr double kWholeReduceRepeat = kRegBase ? 1 : 7;
 

@@ -17,7 +17,7 @@
 
 namespace AscendC {
 
-enum class RoundMode : uint8_t { CAST_NONE, CAST_RINT, UNKNOWN };
+enum class RoundMode : uint8_t { CAST_NONE, CAST_RINT, CAST_FLOOR, UNKNOWN };
 
 enum class CMPMODE : uint8_t { EQ };
 enum class SELMODE : uint8_t { VSEL_TENSOR_SCALAR_MODE };
@@ -140,6 +140,12 @@ namespace lane_op {
 simd::U32 Fill(const Lanes&, const Lanes&, float scalar);
 simd::U32 Copy(const Lanes& first, const Lanes&, float);
 simd::U32 AddInteger(const Lanes& first, const Lanes&, float scalar);
+simd::U32 AddScalar(const Lanes& first, const Lanes&, float scalar);
+simd::U32 AtLeast(const Lanes& first, const Lanes&, float scalar);
+simd::U32 AtMost(const Lanes& first, const Lanes&, float scalar);
+simd::U32 Floor(const Lanes& first, const Lanes&, float);
+simd::U32 FloorToInteger(const Lanes& first, const Lanes&, float);
+simd::U32 AddIntegers(const Lanes& first, const Lanes& second, float);
 simd::U32 Scale(const Lanes& first, const Lanes&, float scalar);
 simd::U32 ScaleAndAdd(const Lanes& first, const Lanes& second, float scalar);
 simd::U32 Add(const Lanes& first, const Lanes& second, float);
@@ -164,7 +170,20 @@ float ScalarBits(T value) {
 void CompareEqual(uint8_t* bits, const Operand& first, const Operand& second, int64_t repeats,
                   Site site);
 void SelectOrScalar(const Operand& dst, const uint8_t* bits, const Operand& src, float scalar,
-                    int64_t mask, int64_t repeats, Site site);
+                    int64_t mask, int64_t repeats, int64_t last_mask, Site site);
+
+void CompareWithScalar(uint8_t* bits, const Operand& src, int32_t scalar, int64_t count, Site site);
+void GatherWords(const Operand& dst, const uint8_t* src, const Operand& offsets, int64_t count,
+                 Site site);
+void CountUp(const Operand& dst, float first, int64_t count, Site site);
+
+inline void WithScalar(const AscendC::LocalTensor<float>& dst,
+                       const AscendC::LocalTensor<float>& src,
+                       decltype(VectorInstruction::compute) compute, float scalar, int64_t count,
+                       Site site) {
+  VectorInstruction{Operand::Dense(dst), {Operand::Dense(src)}, 1, compute, scalar}.RunCount(count,
+                                                                                             site);
+}
 
 void SumEachRepeat(uint8_t* dst, int64_t dst_stride, const Operand& src, int64_t mask,
                    int64_t repeats, Site site);
@@ -187,8 +206,7 @@ template <typename T>
 void Muls(const LocalTensor<T>& dst, const LocalTensor<T>& src, const T& scalarValue,
           const int32_t& count, EMULATOR_SITE) {
   using namespace emulator;
-  VectorInstruction{Operand::Dense(dst), {Operand::Dense(src)}, 1, lane_op::Scale, scalarValue}
-      .RunCount(count, site);
+  WithScalar(dst, src, lane_op::Scale, scalarValue, count, site);
 }
 
 template <typename T>
@@ -269,6 +287,51 @@ inline void Adds(const LocalTensor<int32_t>& dst, const LocalTensor<int32_t>& sr
       .RunCount(count, site);
 }
 
+inline void Adds(const LocalTensor<float>& dst, const LocalTensor<float>& src,
+                 const float& scalarValue, const int32_t& count, EMULATOR_SITE) {
+  emulator::WithScalar(dst, src, emulator::lane_op::AddScalar, scalarValue, count, site);
+}
+
+inline void Maxs(const LocalTensor<float>& dst, const LocalTensor<float>& src,
+                 const float& scalarValue, const int32_t& count, EMULATOR_SITE) {
+  emulator::WithScalar(dst, src, emulator::lane_op::AtLeast, scalarValue, count, site);
+}
+
+inline void Mins(const LocalTensor<float>& dst, const LocalTensor<float>& src,
+                 const float& scalarValue, const int32_t& count, EMULATOR_SITE) {
+  emulator::WithScalar(dst, src, emulator::lane_op::AtMost, scalarValue, count, site);
+}
+
+inline void Add(const LocalTensor<int32_t>& dst, const LocalTensor<int32_t>& src0,
+                const LocalTensor<int32_t>& src1, const int32_t& count, EMULATOR_SITE) {
+  using namespace emulator;
+  VectorInstruction{
+      Operand::Dense(dst), {Operand::Dense(src0), Operand::Dense(src1)}, 2, lane_op::AddIntegers}
+      .RunCount(count, site);
+}
+
+inline void CreateVecIndex(LocalTensor<float> dst, const float& firstValue, uint32_t count,
+                           EMULATOR_SITE) {
+  emulator::CountUp(emulator::Operand::Dense(dst), firstValue, count, site);
+}
+
+template <typename T>
+void Gather(const LocalTensor<T>& dst, const LocalTensor<T>& src,
+            const LocalTensor<uint32_t>& srcOffset, uint32_t srcBaseAddr, uint32_t count,
+            EMULATOR_SITE) {
+  using namespace emulator;
+  static_assert(sizeof(T) == 4, "only the 32-bit form is emulated");
+  Core::Current().CheckAligned(src.GetPhyAddr(), kBlockBytes);
+  GatherWords(Operand::Dense(dst), Operand::Dense(src).address + srcBaseAddr,
+              Operand::Dense(srcOffset), count, site);
+}
+
+inline void CompareScalar(const LocalTensor<uint8_t>& dst, const LocalTensor<int32_t>& src0,
+                          int32_t src1Scalar, CMPMODE /*cmpMode*/, uint32_t count, EMULATOR_SITE) {
+  emulator::CompareWithScalar(dst.GetPhyAddr(), emulator::Operand::Dense(src0), src1Scalar, count,
+                              site);
+}
+
 inline void Cast(const LocalTensor<int32_t>& dst, const LocalTensor<int64_t>& src,
                  const RoundMode& roundMode, uint32_t count, EMULATOR_SITE) {
   using namespace emulator;
@@ -302,7 +365,16 @@ inline void Select(const LocalTensor<float>& dst, const LocalTensor<uint8_t>& se
   SelectOrScalar(Operand::Strided(dst, params.dstBlkStride, params.dstRepStride),
                  selMask.GetPhyAddr(),
                  Operand::Strided(src0, params.src0BlkStride, params.src0RepStride), src1,
-                 static_cast<int64_t>(mask), repeatTime, site);
+                 static_cast<int64_t>(mask), repeatTime, static_cast<int64_t>(mask), site);
+}
+
+inline void Select(const LocalTensor<float>& dst, const LocalTensor<uint8_t>& selMask,
+                   const LocalTensor<float>& src0, float src1, SELMODE /*selMode*/, uint32_t count,
+                   EMULATOR_SITE) {
+  using namespace emulator;
+  SelectOrScalar(Operand::Dense(dst), selMask.GetPhyAddr(), Operand::Dense(src0), src1,
+                 kRepeatLanes, (count + kRepeatLanes - 1) / kRepeatLanes,
+                 (count - 1) % kRepeatLanes + 1, site);
 }
 
 template <typename T>
@@ -320,6 +392,12 @@ template <typename T, typename U>
 void Cast(const LocalTensor<T>& dst, const LocalTensor<U>& src, const RoundMode& roundMode,
           uint32_t count, EMULATOR_SITE) {
   using namespace emulator;
+  if constexpr (std::is_same_v<U, float> && sizeof(T) == sizeof(U)) {
+    if (roundMode != RoundMode::CAST_FLOOR)
+      Refuse(site, "rounding", "a Cast to whole numbers is emulated for CAST_FLOOR only");
+    const auto floor = std::is_same_v<T, float> ? lane_op::Floor : lane_op::FloorToInteger;
+    return WithScalar(dst.template ReinterpretCast<float>(), src, floor, 0, count, site);
+  }
   constexpr bool kWiden = std::is_same_v<T, float>;
   constexpr bool kHalf = std::is_same_v<T, half> || std::is_same_v<U, half>;
   if (kWiden == std::is_same_v<U, float>) {
