@@ -249,11 +249,12 @@ class ConvPlanner {
     return packed.kernel.cycles < best.kernel.cycles ? packed : best;
   }
 
-  void AddRoute(const Route& route, const Placed& result) {
+  void AddRoute(const Route& route, const Placed& result,
+                const Order& weights = {3, 4, 5, 0, 2, 1}) {
     if (route.packs_grads) PackGrads();
     const Placed weight = ByGroup(problem_.weight);
-    Add(route.kernel.launch,
-        Packed(weight, Dense(weight.layout.sizes, shape_.dtype, {3, 4, 5, 0, 2, 1})), result);
+    Add(route.kernel.launch, Packed(weight, Dense(weight.layout.sizes, shape_.dtype, weights)),
+        result);
   }
 
   void AddInputGradient(const Placed& gradient) {
@@ -295,16 +296,20 @@ class ConvPlanner {
 
   // With few channels, a phase is too narrow for the cube. A patch's taps then become channels.
   void AddPatches(ConvShape shape, Placed gradient) {
+    // They keep the order that they have in the gradient, so that the last copy transposes nothing.
+    const bool last = HasContiguousChannels(gradient.layout);
     for (size_t i = 3; i-- > 0;) {
       ConvAxis& axis = shape.axes[i];
       gradient = SplitAxis(gradient, kDepth + i, axis.src_size, axis.taps);
       shape.in_channels *= axis.taps;
       axis = Pointwise(axis.src_size);
     }
-    const Placed result =
-        Reserve(Dense(gradient.layout.sizes, shape.result_dtype, {0, 2, 4, 6, 3, 5, 7, kChannel}));
+    const Placed result = Reserve(
+        Dense(gradient.layout.sizes, shape.result_dtype,
+              last ? Order{0, 2, 4, 6, 3, 5, 7, kChannel} : Order{0, 2, 4, 6, kChannel, 3, 5, 7}));
     const Sizes& strides = result.layout.strides;
-    AddRoute(RouteGrads(shape, {strides[0], 1, {strides[2], strides[4], strides[6]}}), result);
+    AddRoute(RouteGrads(shape, {strides[0], 1, {strides[2], strides[4], strides[6]}}), result,
+             last ? Order{3, 4, 5, 0, 2, 1} : Order{0, 2, 3, 4, 5, 1});
     QueueCopy(result, gradient);
   }
 

@@ -1,6 +1,6 @@
 """Turns a row of a case table into calls. The tests and the benchmarks share this.
 
-A row has `entry`, `dtype`, `shapes` and `attrs`, and may have `memory_format` and `values`.
+A row has `entry`, `dtype`, `shapes` and `attrs`, and may have `memory_format`, `values` and `seed`.
 """
 
 import math
@@ -57,7 +57,7 @@ class Case:
 def draw(row, name):
     shape = row["shapes"][name]
     kind, *parameters = row.get("values", {}).get(name, ["unspecified"])
-    generator = torch.Generator().manual_seed(len(name))
+    generator = torch.Generator().manual_seed(len(name) + row.get("seed", 0))
     if kind == "const":
         values = torch.full(shape, float(parameters[0]), dtype=torch.float64)
     elif kind == "uniform":

@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 from pathlib import Path
 
 import ascops
@@ -10,12 +9,13 @@ import pytest
 import torch
 
 from tests import cases
-from tests.accuracy import running_in
+from tests.accuracy import MODES, running_in
 
 FOLDER = Path(__file__).parents[2] / "shared" / "cases"
-# Rows up to the first size always run; `-m slow` runs the rest, up to what fits in memory.
+# Rows up to the first size always run; `-m slow` runs the rest. Those over the second size are all
+# pools, whose float64 references fit in memory only a few images at a time.
 QUICK_ELEMENTS = 2_000_000
-MOST_ELEMENTS = int(float(os.environ.get("ASCOPS_MOST_ELEMENTS", "1.5e8")))
+HUGE_ELEMENTS = 200_000_000
 
 pytestmark = pytest.mark.skipif(not FOLDER.exists(), reason="../shared/cases is not here")
 
@@ -24,18 +24,18 @@ def read(path):
     return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
 
 
-def table_rows():
+def table_rows(huge):
     for path in [FOLDER / "workloads.jsonl", *sorted(FOLDER.glob("vendor/*.jsonl"))]:
         for row in read(path):
             row.setdefault("entry", path.stem)
             elements = cases.elements(row)
-            if cases.builder(row["entry"]) and elements <= MOST_ELEMENTS:
+            if cases.builder(row["entry"]) and (elements > HUGE_ELEMENTS) == huge:
                 slow = elements > QUICK_ELEMENTS and path.stem != "workloads"
                 marks = [pytest.mark.slow] * slow
                 yield pytest.param(row, id=f"{path.stem}-{row['id']}", marks=marks)
 
 
-@pytest.mark.parametrize("row", list(table_rows()))
+@pytest.mark.parametrize("row", list(table_rows(huge=False)))
 def test_table_row(mode, row):
     case = cases.build(row)
     with running_in(mode):
@@ -45,6 +45,31 @@ def test_table_row(mode, row):
             return
         got = case.run()
     case.check(got)
+
+
+@pytest.mark.parametrize("row", list(table_rows(huge=True)))
+def test_huge_row_matches_in_every_slice(row):
+    images = row["shapes"]["input"][0]
+    counts = [len(part) for part in torch.arange(images).split(max(images // 128, 1))]
+    slices = [
+        cases.build(
+            row
+            | {
+                "seed": i,
+                "shapes": {name: [count, *shape[1:]] for name, shape in row["shapes"].items()},
+            }
+        )
+        for i, count in enumerate(counts)
+    ]
+    tensors = [torch.cat(parts) for parts in zip(*(case.tensors for case in slices), strict=True)]
+    checked = None
+    for mode in MODES:
+        with running_in(mode):
+            got = slices[0].ours(*tensors, *slices[0].attributes).split(counts)
+        for i, (case, part) in enumerate(zip(slices, got, strict=True)):
+            if checked is None or not part.equal(checked[i]):
+                case.check(part)
+        checked = got
 
 
 def report_tensor(described, dtype):
