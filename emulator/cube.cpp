@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <optional>
-#include <utility>
+
 #include <vector>
 
 #include "emulator/bursts.h"
@@ -121,7 +121,8 @@ thread_local std::array<std::optional<Move2D>, 2> held_loads;
 std::optional<Move2D>& HeldLoad(Space space) { return held_loads[space == Space::kL0B ? 1 : 0]; }
 
 void Settle(std::optional<Move2D>& load) {
-  if (load) std::exchange(load, std::nullopt)->Run();
+  if (load) load->Run();
+  load.reset();
 }
 void SettleLoads() {
   if constexpr (!kStrict) std::for_each(held_loads.begin(), held_loads.end(), Settle);

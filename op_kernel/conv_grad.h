@@ -142,7 +142,8 @@ class BoxWalk {
 
   ASCOPS_SHARED void Advance() {
     for (uint32_t side = 2; side-- > 0;) {
-      if ((next_[1 + side] += patching_.tap_chunk[side]) < shape_.axes[1 + side].taps) return;
+      next_[1 + side] += patching_.tap_chunk[side];
+      if (next_[1 + side] < shape_.axes[1 + side].taps) return;
       next_[1 + side] = 0;
     }
     ++next_[0];

@@ -95,18 +95,13 @@ class DepthwiseKernel {
     const ConvAxis& w = shape_.axes[2];
     const uint32_t pitch = tiling_.patching.pitch;
     const uint32_t period = DepthwiseTiling::Period(lanes_);
-    const auto taps = [&](const Phase& phase, int64_t windows, int64_t weights) -> Loop {
-      if (phase.taps == 1) return {1, 0, 0};
-      return {static_cast<uint32_t>(phase.taps), -Span(windows),
-              static_cast<int32_t>(weights * period)};
-    };
     const Loop rows = place.loops[1];
     const Loop columns = place.loops[2];
     ProductSum sum = {Span(box.Place(down.window, across.window)),
                       static_cast<int32_t>(box.Tap(down.tap, across.tap) * period),
                       {columns.count, Span(1), 0},
-                      {taps(down, h.window_step * pitch, h.tap_step * w.taps),
-                       taps(across, w.window_step, w.tap_step)},
+                      {Taps(down, h.window_step * pitch, h.tap_step * w.taps),
+                       Taps(across, w.window_step, w.tap_step)},
                       lanes_,
                       place.dst,
                       columns.dst_step};
@@ -125,6 +120,13 @@ class DepthwiseKernel {
     SumProducts(Use(sums_), Use(box_), Use(taps_), sum);
     place.Simplify();
     SumRows(result, Use(sums_), place);
+  }
+
+  // Goes back through the windows and on through the weights.
+  __aicore__ inline Loop Taps(const Phase& phase, int64_t windows, int64_t weights) const {
+    if (phase.taps == 1) return {1, 0, 0};
+    return {static_cast<uint32_t>(phase.taps), -Span(windows),
+            static_cast<int32_t>(weights * DepthwiseTiling::Period(lanes_))};
   }
 
   __aicore__ inline void RunWeightPart(int64_t part) {

@@ -164,9 +164,6 @@ class LineScatter {
     const auto count = static_cast<int32_t>(line_);
     const uint32_t w = tiling_.spatial[2];
     const uint32_t colours = Colours(walk);
-    const auto table = [&](uint32_t colour, uint32_t kind) {
-      return Line{Table(colour, kind), count};
-    };
     const Line first = {Scratch(kFirst), count};
     const Line second = {Scratch(kSecond), count};
     const Line third = {Scratch(kThird), count};
@@ -175,15 +172,15 @@ class LineScatter {
     const uint32_t shared = colours - 1;
     first.Set({Scratch(kPlaces), count});
     for (uint32_t source = kGrads; source <= kIndices; ++source)
-      table(shared, source).Set(first, 0);
+      TableLine(shared, source).Set(first, 0);
     for (uint32_t axis = 2; axis < kMaxPoolAxes; ++axis) {
       const auto stride = static_cast<int32_t>(shape.Stride(axis));
       if (shape.extents[axis] == 1 && axis != w) continue;
       second.Set(first).FloorDivide(stride).Clamp(0, Real(shape.extents[axis] - 1));
       first.Add(second, Real(-stride));
-      if (axis == w) table(shared, kColumns).Set(second);
+      if (axis == w) TableLine(shared, kColumns).Set(second);
       for (uint32_t source = kGrads; source <= kIndices && axis != w; ++source) {
-        table(shared, source).Add(second, Real(steps_[source][axis]));
+        TableLine(shared, source).Add(second, Real(steps_[source][axis]));
       }
     }
 
@@ -191,28 +188,35 @@ class LineScatter {
     const LineLayout::LastWindow last(tiling_.axes[w].map);
     const int64_t start = walk.dst(w).begin * last.factor + last.term;
     const int64_t windows = walk.src(w).size();
-    first.Set(table(shared, kColumns), Real(last.factor)).Add(Real(start % last.divisor));
+    first.Set(TableLine(shared, kColumns), Real(last.factor)).Add(Real(start % last.divisor));
     first.FloorDivide(last.divisor).Add(Real(start / last.divisor - walk.src(w).begin));
     first.Clamp(-1, Real(windows - 1));
     for (uint32_t colour = 0; colour < colours; ++colour, first.Add(-1.0F)) {
       second.Set(first).Clamp(0, Real(windows));
       for (uint32_t source = kGrads; source <= kIndices; ++source) {
-        table(colour, source)
-            .Set(table(shared, source))
+        TableLine(colour, source)
+            .Set(TableLine(shared, source))
             .Add(second, Real(steps_[source][w]))
             .MakeIntegers();
       }
       // A cell that has no such window gets a column that no index matches.
       constexpr float kNoColumn = -0x1p31F;
       third.Set(second).Add(first, -1);
-      table(colour, kColumns)
-          .Set(table(shared, kColumns), -1)
+      TableLine(colour, kColumns)
+          .Set(TableLine(shared, kColumns), -1)
           .Add(third, kNoColumn)
           .Clamp(kNoColumn, 0)
           .MakeIntegers();
     }
   }
 
+  __aicore__ inline Line TableLine(uint32_t colour, uint32_t kind) {
+    return {Table(colour, kind), static_cast<int32_t>(line_)};
+  }
+  // Where the cells of the earlier windows end.
+  __aicore__ inline static int64_t Reached(const MaxMap& map, int64_t window) {
+    return window > 0 ? map.Cells(window - 1).end : 0;
+  }
   __aicore__ inline static float Real(int64_t value) { return static_cast<float>(value); }
 
   // The scratch holds the index and the gradient that each cell of a line is offered.
@@ -228,11 +232,8 @@ class LineScatter {
     AscendC::PipeBarrier<PIPE_V>();
     const uint32_t repeats = CeilDiv(line_, kRepeatFloats);
     // A line that no earlier window can have reached is written, not added to.
-    const auto reached = [](const MaxMap& map, int64_t window) {
-      return window > 0 ? map.Cells(window - 1).end : 0;
-    };
-    const int64_t slices_reached = reached(depth, walk.src(0).begin + d);
-    const int64_t rows_reached = reached(height, walk.src(1).begin + h);
+    const int64_t slices_reached = Reached(depth, walk.src(0).begin + d);
+    const int64_t rows_reached = Reached(height, walk.src(1).begin + h);
     const uint32_t w = tiling_.spatial[2];
     const bool first_offer =
         colour == 0 && walk.src(w).begin == tiling_.axes[w].map.Sources(walk.dst(w)).begin;

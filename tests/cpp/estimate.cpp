@@ -149,7 +149,8 @@ void RunLoads(Work& work) {
       if constexpr (position == TPosition::VECIN) {
         DataCopyPad(local[at], Global(work.input), {bursts, bytes, pitch - bytes, 0}, {});
       } else {
-        DataCopy(local[at], Global(work.input), {1, bursts, bytes, 0, pitch, bursts, 1, 0});
+        DataCopy(local[at], Global(work.input),
+                 Nd2NzParams{1, bursts, bytes, 0, pitch, bursts, 1, 0});
       }
     }
     queue.EnQue(local);

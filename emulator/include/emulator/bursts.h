@@ -34,8 +34,8 @@ constexpr int64_t kAheadBytes = 2048;
 // The address may lie past the end of its tensor.
 template <bool kWrite>
 EMULATOR_INLINE void PrefetchLine(const void* address, int64_t ahead) {
-  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(address) + ahead),
-                     kWrite);  // NOLINT(performance-no-int-to-ptr)
+  const uintptr_t line = reinterpret_cast<uintptr_t>(address) + ahead;
+  __builtin_prefetch(reinterpret_cast<void*>(line), kWrite);  // NOLINT(performance-no-int-to-ptr)
 }
 
 template <bool kWrite>

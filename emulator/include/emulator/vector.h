@@ -443,8 +443,8 @@ void Fill(T* dst, T value, int32_t count) {
   };
   fill_line(dst);
   T* last = dst + count - kLine;
-  for (T* line = dst + -reinterpret_cast<uintptr_t>(dst) % kCacheLine / sizeof(T); line < last;
-       line += kLine) {
+  const size_t before_a_line = -reinterpret_cast<uintptr_t>(dst) % kCacheLine / sizeof(T);
+  for (T* line = dst + before_a_line; line < last; line += kLine) {
     PrefetchLine<true>(line, kAheadBytes);
     fill_line(line);
   }
