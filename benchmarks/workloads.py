@@ -162,7 +162,18 @@ def fresh_convolution(rng, elements):
     return convolution(shape, rng.choice([32, 64, 100, 256]), kernel, stride, kernel // 2)
 
 
-FRESH = [fresh_mean, fresh_pad, fresh_average_pool, fresh_max_pool, fresh_convolution]
+def fresh_weight_gradient(rng, elements):
+    return weight_gradient(fresh_convolution(rng, elements))
+
+
+FRESH = [
+    fresh_mean,
+    fresh_pad,
+    fresh_average_pool,
+    fresh_max_pool,
+    fresh_convolution,
+    fresh_weight_gradient,
+]
 
 
 def fresh_rows(seed, count=16):
