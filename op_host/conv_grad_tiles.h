@@ -43,8 +43,6 @@ Launch TileDepthwise(const ConvShape& shape, bool for_weights, const Chip& chip,
 
 constexpr int64_t kMostPartialBytes = 8 << 20;
 
-inline uint32_t QueueDepth(const Chip& chip) { return chip.is_host ? 1 : 2; }
-
 // The size of the even pieces, none over `most`, that cover `length`; a multiple of `unit`.
 inline uint32_t EvenPiece(int64_t length, int64_t most, uint32_t unit = 1) {
   length = std::max<int64_t>(length, 1);

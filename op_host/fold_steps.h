@@ -276,7 +276,7 @@ class FoldSteps {
       return next < count && transposes(steps[next]);
     };
     FoldBuffers& buffers = tiling_.buffers;
-    buffers = {chip_.is_host ? 1U : 2U,
+    buffers = {QueueDepth(chip_),
                bytes(tiling_.src_dtype, feeds_transpose(0)),
                0,
                0,

@@ -167,6 +167,9 @@ inline double TotalCycles(const TileCycles& tile, int64_t tiles, int64_t cores, 
   return rounds * (busiest + 0.1 * others + 0.5 * tile.memory) + others / tile.chunks;
 }
 
+// A CPU has no DMA to keep busy meanwhile.
+inline uint32_t QueueDepth(const Chip& chip) { return chip.is_host ? 1 : 2; }
+
 inline double LaunchCycles(const Chip& chip) { return (chip.is_host ? 1.0 : 3.0) * chip.mhz; }
 
 // How many cores are worth starting for this much traffic.

@@ -30,9 +30,7 @@ class LineScatter {
 
   static constexpr bool kWritesOutput = false;
 
-  __aicore__ inline uint32_t SumElements(const TileShape& shape) const {
-    return shape.Rows() * shape.Pitch();
-  }
+  __aicore__ inline uint32_t SumElements(const TileShape& shape) const { return shape.Padded(); }
   __aicore__ inline Tile InStoreOrder(const Tile& sums, const TileShape& /*shape*/) { return sums; }
 
   __aicore__ inline void Add(const Tile& sums, const Tile& /*out*/, const TileShape& shape,

@@ -30,6 +30,7 @@ struct TileShape {
     return flipped ? Product(0, split) : Product(split, rank);
   }
   ASCOPS_SHARED uint32_t Pitch() const { return RoundUp(Columns(), granule); }
+  ASCOPS_SHARED uint32_t Padded() const { return Rows() * Pitch(); }
   // From the first element to the last.
   ASCOPS_SHARED uint32_t Elements() const {
     const uint32_t rows = Rows();
