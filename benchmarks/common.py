@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import random
 import statistics
 import time
 from collections import defaultdict
@@ -42,8 +43,11 @@ def paired_seconds(functions, budget=0.3):
         batches.append(max(1, min(2000, int(0.004 / (time.perf_counter() - start)))))
     samples = [[] for _ in functions]
     deadline = time.perf_counter() + budget
-    while len(samples[0]) < 5 or time.perf_counter() < deadline:
-        for function, batch, taken in zip(functions, batches, samples, strict=True):
+    turns = list(zip(functions, batches, samples, strict=True))
+    shuffler = random.Random(0)
+    while len(samples[0]) < 7 or time.perf_counter() < deadline:
+        shuffler.shuffle(turns)  # In a fixed order, one would always inherit the warmer L3.
+        for function, batch, taken in turns:
             for _ in range(min(batch, 3)):  # Or each would start with the caches of the one before.
                 function()
             start = time.perf_counter()

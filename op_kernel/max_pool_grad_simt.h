@@ -43,7 +43,9 @@ __simt_callee__ inline void Deposit(__ubuf__ float* sums, __ubuf__ Grad* out, ui
 enum class Placing : uint8_t {
   kDivided,
   kLinear,
-  kPlain,  // Cells adjoin, and so do the windows of the innermost loop, which stays in one plane.
+  // In these two, the innermost loop reads neighbours.
+  kInPlane,       // It stays in one plane, whose cells adjoin.
+  kAcrossPlanes,  // It goes through planes that adjoin.
 };
 
 // Three loops over windows, then the tile's box within a plane. An index outside it is passed over.
@@ -57,10 +59,11 @@ __simt_vf__ __launch_bounds__(kMostThreads) inline void ScatterWindows(
     uint32_t x_count, uint32_t x_tile, int64_t x_grad, int64_t x_index,  //
     int64_t first_index, uint64_t index_span, uint64_t slice, uint64_t row, uint32_t rows,
     uint32_t columns, uint32_t slice_step, uint32_t row_step, uint32_t column_step) {
-  if constexpr (kPlacing == Placing::kPlain) {
-    x_grad = x_index = column_step = 1;
-    x_tile = 0;
+  if constexpr (kPlacing >= Placing::kInPlane) {
+    x_grad = x_index = 1;
+    x_tile = kPlacing == Placing::kInPlane ? 0 : 1;
   }
+  if constexpr (kPlacing == Placing::kInPlane) column_step = 1;
   const uint32_t x_first = threadIdx.x;
   const uint32_t x_threads = blockDim.x;
   const uint32_t y_first = threadIdx.y;
@@ -190,6 +193,7 @@ class SimtScatter {
     const uint64_t span =
         (shape.extents[d] - 1) * slice + (shape.extents[h] - 1) * row + shape.extents[w];
     const bool linear = tiling_.IsLinear(shape);
+    const bool neighbours = linear && x.grad == 1 && x.index == 1;
 
     for (uint32_t outer = 0; outer < batch.loops[3].count * batch.loops[4].count; ++outer) {
       const uint32_t i = outer % batch.loops[3].count;
@@ -205,8 +209,10 @@ class SimtScatter {
       z.count, z.tile, z.grad, z.index, y.count, y.tile, y.grad, y.index, x.count, x.tile, x.grad, \
       x.index, tiling_.FirstIndex(walk), span, slice, row, shape.extents[h], shape.extents[w],     \
       shape.Stride(d), shape.Stride(h), shape.Stride(w))
-      if (linear && shape.Stride(w) == 1 && x.grad == 1 && x.index == 1 && x.tile == 0) {
-        ASCOPS_SCATTER(Placing::kPlain);
+      if (neighbours && x.tile == 0 && shape.Stride(w) == 1) {
+        ASCOPS_SCATTER(Placing::kInPlane);
+      } else if (neighbours && x.tile == 1) {
+        ASCOPS_SCATTER(Placing::kAcrossPlanes);
       } else if (linear) {
         ASCOPS_SCATTER(Placing::kLinear);
       } else {
