@@ -294,7 +294,9 @@ class MaxPoolTrial {
       if (chunk.extents[i] < trial_.axes[i].map.src_size) break;
     }
     const double wasted = chip_.is_host ? 0 : 2 * kSimtLineBytes / std::max(stretch, 1.0);
-    const double bytes = windows * (SizeOf(trial_.dtype) + IndexBytes() + wasted);
+    double bytes = windows * (SizeOf(trial_.dtype) + IndexBytes() + wasted);
+    // Each turn reads the lines again, unless the cache holds them all.
+    if (bytes > kSimtCacheBytes) bytes *= std::min(turns, 3.0);
     return {turns * 12 * chip_.costs->instruction + windows * each,
             bytes / chip_.costs->bytes_per_cycle, 0, 0};
   }
