@@ -131,6 +131,7 @@ class InputSearch {
     trial_.box_size =
         RoundUp(patch.BoxSize() + (shape_.Taps() > 1 ? kFractalRows - 1 : 0), kFractalRows);
     const int64_t chunks = std::max<int64_t>(CeilDiv<int64_t>(trial_.part_channels, tile.k), 1);
+    // These two tests keep the byte counts from overflowing.
     if (static_cast<double>(shape_.Taps()) * static_cast<double>(chunks) > chip_.l1_bytes &&
         trial_.keeps_weights)
       return kImpossible;
@@ -201,12 +202,15 @@ class InputSearch {
     const double kept = trial_.keeps_weights ? real(shape_.Taps()) * tap_weights *
                                                    std::ceil(rounds / real(patch.patches))
                                              : 0;
+    // A CPU does it all in turn: nearly two FMAs a cycle while L1's contents fit in its L2, and a
+    // transposing pack of each B.
     if (chip_.is_host) {
       const double spill = std::max(0.0, 1 - (256 << 10) / real(trial_.L1Bytes()));
       return rounds * (terms / (1.7 * chip_.costs->lanes) * (1 + 0.2 * spill) + 0.15 * a + 0.4 * b +
                        400 * calls + memory) +
              kept;
     }
+    // A chip overlaps the cube, the loads into L0 (A2's B at half the rate), issue and memory.
     const bool wide = shape_.dtype == Dtype::kFloat32;
     const double size = SizeOf(shape_.dtype);
     const double cube = terms / (wide ? (chip_.regbase ? 256 : 1024) : 4096) + 10 * calls;
