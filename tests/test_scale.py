@@ -1,4 +1,8 @@
-"""Tensors of more than 2^31 elements, where 32-bit offsets would wrap."""
+"""Tensors of more than 2^31 elements, where 32-bit offsets would wrap, and very many calls."""
+
+import random
+import resource
+from pathlib import Path
 
 import ascops
 import pytest
@@ -53,3 +57,31 @@ def test_max_pool_with_indices_past_32_bits():
     assert got[indices].equal(grad)
     got[indices] = 0
     assert got.aminmax() == (0, 0)
+
+
+def call_with_random_shapes(rng):
+    x = torch.ones(1, rng.randint(1, 4), rng.randint(2, 10), rng.randint(2, 10))
+    x = x.numpy() if rng.random() < 0.5 else x
+    choice = rng.randrange(5)
+    if choice == 0:
+        ascops.mean(x, [2, 3])
+    elif choice == 1:
+        ascops.replication_pad2d_backward(x, x[..., 1:], [1, 0, 0, 0])
+    elif choice == 2:
+        ascops.avg_pool2d_backward(x, x, 3, 1, 1)
+    elif choice == 3:
+        ascops.conv2d_input(x.shape, x[0, :, None, :1, :1], x, groups=x.shape[1])
+    else:
+        with pytest.raises(ascops.AclnnError):
+            ascops.avg_pool2d_backward(x, x, 2)
+
+
+def test_a_million_calls_leave_memory_flat():
+    def resident_after(calls):
+        for _ in range(calls):
+            call_with_random_shapes(rng)
+        return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
+
+    rng = random.Random(0)
+    settled = resident_after(100_000)
+    assert resident_after(900_000) - settled < 8 << 20  # Under ten bytes a call.
