@@ -52,7 +52,8 @@ ConvProblem StateConvolution(const Tensor& grad, const Tensor& input, const Tens
           input.sizes[1] / groups);
   const WindowAxes windows = ReadWindows(weight, stride, padding, dilation);
   Sizes expected = PooledShape(input, windows, false);
-  expected[1] = weight.sizes[0];
+  // Without input channels, PyTorch's forward pass gives no output channels either.
+  expected[1] = input.sizes[1] == 0 && grad.sizes[1] == 0 ? 0 : weight.sizes[0];
   for (size_t i = 0; i < windows.size(); ++i) {
     if (input.sizes[2 + i] == 0)
       expected[2 + i] = std::max<int64_t>(windows[i].Count(0, false), 0);  // Only padding.

@@ -123,8 +123,8 @@ Tensor ReadOutput(const aclTensor* tensor, const char* name) {
 }
 
 Sizes ReadArray(const aclIntArray* array, const char* name) {
-  Require(array->Size() <= 2 * kMostAxes, name, " has ", array->Size(), " values; the limit is ",
-          2 * kMostAxes);
+  Require(array->Size() <= kMostAxes, name, " has ", array->Size(), " values; the limit is ",
+          kMostAxes);
   Sizes values(array->Size());
   for (size_t i = 0; i < values.size(); ++i) {
     values[i] = (*array)[i];

@@ -10,7 +10,7 @@
 
 namespace ascops {
 
-constexpr size_t kMostAxes = 8;
+constexpr size_t kMostAxes = 64;  // As in PyTorch and NumPy.
 // Sizes and attributes stay below this, so that sums and small multiples of them cannot overflow.
 constexpr int64_t kLargestSize = int64_t{1} << 56;
 

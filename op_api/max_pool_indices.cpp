@@ -41,9 +41,6 @@ Place Locate(const MaxPoolProblem& problem, int64_t window) {
 }
 
 bool Holds(const MaxPoolProblem& problem, const Place& place, int64_t index) {
-  // Dilation can leave a window only padding. It has no maximum, and the kernels pass over it.
-  const auto empty = [](const Range& cells) { return cells.empty(); };
-  if (std::any_of(place.cells, place.cells + 3, empty)) return true;
   for (size_t axis = 2; axis < kMaxPoolAxes; ++axis) {
     const MaxMap& map = problem.maps[axis];
     const Range& cells = place.cells[axis - 2];

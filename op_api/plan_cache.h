@@ -59,7 +59,8 @@ class PlanKey {
   void AddOne(const MaxPoolProblem& problem) {
     const auto& [grads, indices, out, maps, adaptive] = problem;
     Add(grads, indices, out, adaptive);
-    for (const MaxMap& map : maps) Add(map.span, map.stride, map.lead, map.dilation);
+    for (const MaxMap& map : maps)
+      Add(map.windows.span, map.windows.stride, map.windows.lead, map.dilation);
   }
 
   std::vector<int64_t> words_;

@@ -47,6 +47,10 @@ Call Mean(const Tensor& self, const std::vector<bool>& reduced, bool keep_dim, c
     kept.sizes.insert(kept.sizes.begin() + static_cast<long>(axis), 1);
     kept.strides.insert(kept.strides.begin() + static_cast<long>(axis), 1);
   }
+  constexpr size_t kMostMergedAxes = 8;
+  const size_t merged = self.rank() > kMostMergedAxes ? MergedRank(self, reduced, kept) : 0;
+  Require(merged <= kMostMergedAxes, "self has shape ", self.sizes, ", which leaves rank ", merged,
+          " once neighbouring axes are merged; the limit is ", kMostMergedAxes);
   return {{self, out},
           Remembered<PlanReduceMean>(self, reduced, cast.dtype, cast.is_complex, kept, chip)};
 }

@@ -7,15 +7,15 @@ namespace ascops {
 
 template <>
 struct MapTraits<AverageMap> {
-  static AverageMap Identity(int64_t size) { return {{size, size, 1, 1, 0}, {0, size}, 1}; }
+  static AverageMap Identity(int64_t size) { return {size, size, {1, 1, 0}, {0, size}, 1}; }
   static bool IsIdentity(const AverageMap& map) {
-    return map.span == 1 && map.src_size == map.dst_size &&
-           (map.stride == 1 || map.dst_size == 1) && map.Divisor(0) == 1;
+    return map.windows.span == 1 && map.src_size == map.dst_size &&
+           (map.windows.stride == 1 || map.dst_size == 1) && map.Divisor(0) == 1;
   }
   static int64_t MostSources(const AverageMap& map, int64_t outputs) {
-    return map.MostSources(outputs);
+    return std::min(map.src_size, map.windows.MostOver(outputs));
   }
-  static int64_t MostTerms(const AverageMap& map) { return map.MostSources(1) + 1; }
+  static int64_t MostTerms(const AverageMap& map) { return MostSources(map, 1) + 1; }
   static bool Accumulates(const AverageMap& map) {
     return map.Overlaps() && map.Uncut().size() < map.src_size;
   }
@@ -31,7 +31,9 @@ Plan PlanAvgPoolGrad(const Layout& grad_output, const Layout& grad_input, const 
     AverageMap map = Traits::Identity(size);
     if (axis >= leading) {
       const WindowAxis& window = windows[axis - leading];
-      map = {{grad_output.sizes[axis], size, window.kernel, window.stride, window.front},
+      map = {grad_output.sizes[axis],
+             size,
+             {window.kernel, window.stride, window.front},
              counts_padding ? Range{-window.front, size + window.back} : Range{0, size},
              divisor != 0 ? 1 : 0};
       // A fixed divisor goes on the first axis that has work to do anyway.

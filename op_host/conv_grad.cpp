@@ -66,14 +66,14 @@ Layout ChannelsFirst(const Sizes& sizes, Dtype dtype) {
   return Dense(sizes, dtype, {0, kChannel, 2, 3, 4});
 }
 
-ConvAxis Pointwise(int64_t size) { return {{size, size, 1, 1, 0}, 1, 1, 1, 1}; }
+ConvAxis Pointwise(int64_t size) { return {size, size, 1, 0, 1, 1, 1, 1}; }
 
 // Operands of different dtypes meet in float32.
 Dtype Promoted(Dtype a, Dtype b) { return a == b ? a : Dtype::kFloat32; }
 
 class ConvPlanner {
  public:
-  ConvPlanner(const ConvProblem& problem, const Chip& chip)
+  ConvPlanner(const ConvProblem& problem, const Chip& chip, bool cube_only)
       : problem_(problem), chip_(chip), grads_(problem.grad_output) {
     const Sizes& weight = problem.weight.layout.sizes;
     for (size_t i = 0; i < 3; ++i) {
@@ -84,12 +84,14 @@ class ConvPlanner {
           std::min(window.stride, std::max<int64_t>(size + window.front + window.back, 1));
       const int64_t dilation = window.kernel > 1 ? window.dilation : 1;
       const int64_t common = std::gcd(stride, dilation);
-      shape_.axes[i] = {
-          {grads_.layout.sizes[kDepth + i], size, window.Span(), stride, window.front},
-          window.kernel,
-          dilation,
-          stride / common,
-          dilation / common};
+      shape_.axes[i] = {grads_.layout.sizes[kDepth + i],
+                        size,
+                        stride,
+                        window.front,
+                        window.kernel,
+                        dilation,
+                        stride / common,
+                        dilation / common};
     }
     shape_.images = grads_.layout.sizes[0];
     shape_.groups = problem.groups;
@@ -98,6 +100,7 @@ class ConvPlanner {
     shape_.dtype = grads_.layout.dtype;
     if (problem.grad_input) shape_.dtype = Promoted(shape_.dtype, problem.weight.layout.dtype);
     if (problem.grad_weight) shape_.dtype = Promoted(shape_.dtype, problem.input.layout.dtype);
+    depthwise_ = !cube_only && IsDepthwise(shape_);
   }
 
   Plan Run() {
@@ -110,11 +113,11 @@ class ConvPlanner {
     if (grad_input == nullptr && grad_weight == nullptr) return plan_;
     shape_.grad = StridesOf(grads_.layout);
     // The cube's input gradient weighs this for itself.
-    const bool decided = IsDepthwise(shape_) || grad_weight != nullptr;
+    const bool decided = depthwise_ || grad_weight != nullptr;
     if (grads_.layout.dtype != shape_.dtype || (decided && !IsUsable(grads_.layout))) PackGrads();
     const uint64_t shared = used_;
     if (grad_input != nullptr) {
-      IsDepthwise(shape_) ? AddDepthwiseInputGradient(*grad_input) : AddInputGradient(*grad_input);
+      depthwise_ ? AddDepthwiseInputGradient(*grad_input) : AddInputGradient(*grad_input);
     }
     used_ = shared;
     if (grad_weight != nullptr) AddWeightGradient(*grad_weight);
@@ -142,7 +145,7 @@ class ConvPlanner {
 
   // By the depthwise kernel, or by the cube's weight gradient.
   bool IsUsable(const Layout& image) const {
-    return HasContiguousChannels(image) || (IsDepthwise(shape_) && HasContiguousRows(image));
+    return HasContiguousChannels(image) || (depthwise_ && HasContiguousRows(image));
   }
 
   void QueueCopy(const Placed& from, const Placed& to) {
@@ -340,21 +343,20 @@ class ConvPlanner {
     shape.result_dtype = Dtype::kFloat32;
     // Where a window's taps along W lie side by side and never in the padding, they are channels.
     ConvAxis& w = shape.axes[2];
-    const bool depthwise = IsDepthwise(shape);
-    const bool joins = !depthwise && shape.groups == 1 && w.lead == 0 && w.dilation == 1 &&
+    const bool joins = !depthwise_ && shape.groups == 1 && w.lead == 0 && w.dilation == 1 &&
                        w.taps > 1 && w.Cell(w.src_size - 1, w.taps - 1) < w.dst_size &&
                        shape.cells.cell[2] == shape.in_channels;
     if (joins) {
       shape.in_channels *= w.taps;
-      w.span = w.taps = 1;
+      w.taps = 1;
     }
     const Placed target = SplitAxis(ByGroup(gradient), 0, 1, shape.groups);
     int64_t parts = 0;
     const bool empty = grads_.layout.Count() == 0 || input.layout.Count() == 0;
     Launch launch;
     if (!empty) {
-      launch = depthwise ? TileDepthwise(shape, true, chip_, parts)
-                         : TileWeightGradient(shape, chip_, parts);
+      launch = depthwise_ ? TileDepthwise(shape, true, chip_, parts)
+                          : TileWeightGradient(shape, chip_, parts);
     }
     Sizes sizes = target.layout.sizes;  // [part][group][out][in][D][H][W]
     sizes[0] = parts;
@@ -367,13 +369,18 @@ class ConvPlanner {
   void AddBiasGradient(Placed gradient) {
     gradient.layout.sizes = {1, gradient.layout.sizes[0], 1, 1, 1};
     gradient.layout.strides = {1, gradient.layout.strides[0], 1, 1, 1};
-    AppendSum(plan_, grads_, gradient, 0, chip_);
+    Placed summed = grads_;
+    // PyTorch's forward pass without input channels leaves out the bias too.
+    if (shape_.in_channels == 0)
+      summed.layout.sizes = {0, gradient.layout.sizes[kChannel], 1, 1, 1};
+    AppendSum(plan_, summed, gradient, 0, chip_);
   }
 
   const ConvProblem& problem_;
   const Chip& chip_;
   Placed grads_;
   ConvShape shape_{};
+  bool depthwise_;
   Plan plan_;
   uint64_t used_ = 0;  // Of the workspace.
   std::vector<std::pair<Placed, Placed>> copies_;
@@ -387,7 +394,11 @@ Plan PlanConvGrad(ConvProblem problem, const Chip& chip) {
   if (problem.grad_input) GiveThreeSpatialAxes(problem.grad_input->layout);
   if (problem.grad_weight) GiveThreeSpatialAxes(problem.grad_weight->layout);
   problem.windows.insert(problem.windows.begin(), 3 - problem.windows.size(), {1, 1, 0, 0});
-  return ConvPlanner(problem, chip).Run();
+  try {
+    return ConvPlanner(problem, chip, false).Run();
+  } catch (const NoFit&) {
+    return ConvPlanner(problem, chip, true).Run();
+  }
 }
 
 }  // namespace ascops

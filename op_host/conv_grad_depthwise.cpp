@@ -1,7 +1,6 @@
 // Chooses the depthwise kernel's slices and patches.
 #include <cmath>
 #include <numeric>
-#include <stdexcept>
 
 #include "op_host/conv_grad_tiles.h"
 
@@ -22,9 +21,9 @@ class DepthwiseSearch {
         search_([this](const TileSizes& sizes) { return Price(sizes); }, [this] { Keep(); }) {
     trial_.shape = shape;
     trial_.for_weights = for_weights;
-    trial_.grad_bytes = SpanOf(shape.grad, &Windows::src_size) * SizeOf(shape.dtype);
+    trial_.grad_bytes = SpanOf(shape.grad, &ConvAxis::src_size) * SizeOf(shape.dtype);
     if (!for_weights)
-      trial_.dst_bytes = SpanOf(shape.cells, &Windows::dst_size) * SizeOf(shape.result_dtype);
+      trial_.dst_bytes = SpanOf(shape.cells, &ConvAxis::dst_size) * SizeOf(shape.result_dtype);
     const int64_t units = CeilDiv<int64_t>(shape.groups, kTransposeRows);
     search_.AddAxis(units, std::min<int64_t>(units, 16));
     for (const ConvAxis& axis : {shape.axes[1], shape.axes[2]}) {
@@ -43,11 +42,13 @@ class DepthwiseSearch {
            {Method{apart, false, false}, {apart, false, true}, {apart, true, false}}) {
         if ((method.by_plane && !planes) || (method.by_rows && trial_.for_weights)) continue;
         method_ = method;
-        search_.Grow({1, 1, limits[2]});
-        search_.Grow({method.by_plane ? 1 : std::min<int64_t>(limits[0], 4), 1, 1});
+        const bool whole_rows = search_.Grow({1, 1, limits[2]});
+        const bool full_lanes =
+            search_.Grow({method.by_plane ? 1 : std::min<int64_t>(limits[0], 4), 1, 1});
+        if (!whole_rows && !full_lanes) search_.Grow({1, 1, 1});
       }
     });
-    if (search_.best_cycles() == kImpossible) throw std::logic_error("no patch fits this filter");
+    if (search_.best_cycles() == kImpossible) throw NoFit("no patch fits this filter");
     method_ = best_method_;
     search_.Refine();
     parts = best_.parts;
@@ -65,7 +66,7 @@ class DepthwiseSearch {
     bool by_rows;
   };
 
-  int64_t SpanOf(const ImageStrides& image, int64_t Windows::* size) const {
+  int64_t SpanOf(const ImageStrides& image, int64_t ConvAxis::* size) const {
     int64_t span = 1 + (shape_.images - 1) * image.image + (shape_.groups - 1) * image.channel;
     for (uint32_t i = 0; i < 3; ++i) span += (shape_.axes[i].*size - 1) * image.cell[i];
     return std::max<int64_t>(span, 0);

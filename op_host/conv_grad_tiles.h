@@ -37,6 +37,7 @@ Launch TileWeightGradient(const ConvShape& shape, const Chip& chip, int64_t& par
 // ---- On the vector unit: conv_grad_depthwise.cpp ----
 
 bool IsDepthwise(const ConvShape& shape);
+// Throws NoFit if no patch fits the UB.
 Launch TileDepthwise(const ConvShape& shape, bool for_weights, const Chip& chip, int64_t& parts);
 
 // ---- For both ----

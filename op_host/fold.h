@@ -35,6 +35,7 @@ class FoldSearch {
     trial_.cast_dtype = problem.cast_dtype;
     trial_.dst_dtype = problem.dst_dtype;
     trial_.divisor = problem.divisor;
+    trial_.factor = problem.factor;
     double src_bytes = SizeOf(problem.src_dtype);
     double dst_bytes = SizeOf(problem.dst_dtype);
     for (uint32_t i = 0; i < rank_; ++i) {
@@ -156,8 +157,8 @@ FoldPlan<Map> CheapestFold(const FoldProblem<Map>& problem, const Chip& chip) {
 
 template <typename Map>
 std::string Describe(const FoldTiling<Map>& tiling) {
-  constexpr std::array kStepNames = {"convert", "fold",      "fold-rows",  "comb",
-                                     "blocks",  "transpose", "accumulate", "divide"};
+  constexpr std::array kStepNames = {"convert",   "fold",       "fold-rows", "comb",    "blocks",
+                                     "transpose", "accumulate", "divide",    "multiply"};
   std::ostringstream text;
   text << DescribeTiles(tiling.axes, tiling.loaded, tiling.tiles);
   text << "\nsteps: load";

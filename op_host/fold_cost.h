@@ -50,7 +50,7 @@ double FoldCycles(const FoldTiling<Map>& tiling, const Chip& chip, bool on_aicpu
       cycles += TransposeCycles(shape, costs);
       Reshape(shape, step, 0);
     } else if (step.kind == StepKind::kConvert || step.kind == StepKind::kAccumulate ||
-               step.kind == StepKind::kDivide) {
+               step.kind == StepKind::kDivide || step.kind == StepKind::kMultiply) {
       cycles +=
           SumCycles(CopyOf(shape, step.granule, step.kind != StepKind::kConvert), chip, narrow);
       shape.granule = step.granule;

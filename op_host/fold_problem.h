@@ -37,6 +37,7 @@ struct FoldProblem {
   Dtype cast_dtype;
   Dtype dst_dtype;
   int64_t divisor = 1;
+  float factor = 1;  // Only for the AI Core.
 
   // A fold from `src` to `dst` that keeps their dtype, and as yet has only their complex parts.
   static FoldProblem Between(const Layout& src, const Layout& dst) {

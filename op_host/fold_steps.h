@@ -188,6 +188,7 @@ class FoldSteps {
     roundings_ += std::min<int64_t>(chunks, int64_t{levels} * kTermsPerLevel);
     if (levels > 0) Append(StepKind::kAccumulate);
     if (tiling_.divisor != 1) Append(StepKind::kDivide);
+    if (tiling_.factor != 1) Append(StepKind::kMultiply);
   }
 
   // The last step writes the output's buffer. With registers it can round as it does so, unless

@@ -8,7 +8,7 @@
 namespace ascops {
 namespace {
 
-MaxMap Planes(int64_t count) { return {{count, count, 1, 1, 0}, 1, false, 0}; }
+MaxMap Planes(int64_t count) { return {count, count, {1, 1, 0}, 1, false, 0}; }
 
 // Gives a tensor the batch and depth axes that it lacks.
 Layout WithFiveAxes(Layout layout, size_t spatial_axes) {
@@ -65,8 +65,9 @@ Choice Search(const MaxPoolProblem& problem, const Chip& chip, bool by_lines) {
   // And from tiles two windows deep and high, since thinner ones read each window many times.
   TileSizes sizes{};
   for (uint32_t i = 0; i < kMaxPoolAxes; ++i) {
-    sizes[i] = std::min(limits[i],
-                        i == tiling.spatial[2] ? kRepeatFloats : 2 * tiling.axes[i].map.span - 1);
+    sizes[i] =
+        std::min(limits[i],
+                 i == tiling.spatial[2] ? kRepeatFloats : 2 * tiling.axes[i].map.windows.span - 1);
   }
   grow(sizes);
   if (search.best_cycles() != kImpossible) search.Refine();
@@ -89,16 +90,18 @@ MaxPoolProblem::MaxPoolProblem(const Layout& grad_output, const Layout& index_te
     const int64_t size = out.sizes[axis];
     if (!adaptive) {
       const WindowAxis& window = windows[axis - 2];
-      maps[axis] = {{count, size, window.Span(), window.stride, window.front},
-                    window.dilation,
-                    false,
-                    index_step};
+      maps[axis] = {count,           size,  {window.Span(), window.stride, window.front},
+                    window.dilation, false, index_step};
+      // Dilation can step over every cell, but only of an axis with one window. Then no window has
+      // a maximum, and its index means nothing.
+      if (count == 1 && maps[axis].CellsWithin(0, {0, size}).empty())
+        maps[axis].src_size = grads.sizes[axis] = indices.sizes[axis] = 0;
     } else if (count == 0 || size % count == 0) {
       const int64_t each = std::max<int64_t>(size / std::max<int64_t>(count, 1), 1);
-      maps[axis] = {{count, size, each, each, 0}, 1, false, index_step};
+      maps[axis] = {count, size, {each, each, 0}, 1, false, index_step};
     } else {
       const int64_t longest = CeilDiv(size + count - std::gcd(size, count), count);
-      maps[axis] = {{count, size, longest, 1, 0}, 1, true, index_step};
+      maps[axis] = {count, size, {longest, 1, 0}, 1, true, index_step};
     }
   }
   for (size_t axis = 0; axis < 2; ++axis) maps[axis] = Planes(out.sizes[axis]);
@@ -114,6 +117,7 @@ Plan PlanMaxPoolGrad(const MaxPoolProblem& problem, const Chip& chip) {
     if (lines.cycles < best.cycles) best = lines;
   }
   if (best.cycles == kImpossible) throw std::logic_error("no tiling fits this pool");
+  best.tiling.ub_bytes = best.tiling.buffers.TotalBytes();
   const auto tiling = std::make_shared<const MaxPoolGradTiling>(best.tiling);
   const auto describe = [tiling] {
     return DescribeTiles(tiling->axes, tiling->out, tiling->tiles) +

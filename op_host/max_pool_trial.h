@@ -102,7 +102,7 @@ class MaxPoolTrial {
       TiledAxis<MaxMap>& axis = trial_.axes[i];
       const MaxMap& map = axis.map;
       // Tiles that end where windows do read no window twice.
-      const int64_t unit = map.adaptive || sizes[i] < map.stride ? 1 : map.stride;
+      const int64_t unit = map.adaptive || sizes[i] < map.windows.stride ? 1 : map.windows.stride;
       axis.tile = sizes[i] >= map.dst_size ? map.dst_size : sizes[i] / unit * unit;
       const int64_t sources = std::max<int64_t>(map.MostSources(axis.tile), 1);
       axis.chunk = std::min(sources, 2 * sizes[i] - 1);
@@ -149,9 +149,9 @@ class MaxPoolTrial {
     if (trial_.threads > 1 || piles_up_ || chunks_ > 1) return UINT64_MAX;
     uint32_t outer = 0;
     const auto map = [&]() -> const MaxMap& { return trial_.axes[outer].map; };
-    while (outer + 1 < kMaxPoolAxes && map().span == 1 && map().Cover() == 1) ++outer;
+    while (outer + 1 < kMaxPoolAxes && map().windows.span == 1 && map().Cover() == 1) ++outer;
     const int64_t reach =
-        std::min<int64_t>(map().span, trial_.axes[outer].tile) * trial_.out.Stride(outer);
+        std::min<int64_t>(map().windows.span, trial_.axes[outer].tile) * trial_.out.Stride(outer);
     int64_t size = kBlockFloats;
     while (size < reach) size *= 2;
     return size - 1;
@@ -175,7 +175,8 @@ class MaxPoolTrial {
     uint32_t window_cells = 1;
     for (uint32_t i = 0; i < 3; ++i) {
       const TiledAxis<MaxMap>& axis = trial_.axes[2 + i];
-      trial_.window[i] = CeilDiv(std::min<int64_t>(axis.map.span, axis.tile), axis.map.dilation);
+      trial_.window[i] =
+          CeilDiv(std::min<int64_t>(axis.map.windows.span, axis.tile), axis.map.dilation);
       window_cells *= trial_.window[i];
     }
     const uint32_t sums = LaneLayout::Cells(trial_.out) * kRepeatBytes;
@@ -257,8 +258,8 @@ class MaxPoolTrial {
       const MaxMap& map = trial_.axes[i].map;
       window_rows *= static_cast<double>(walk.src(i).size());
       lines *= static_cast<double>(
-          std::min(walk.src(i).size() * std::min<int64_t>(map.span, out.extents[i]),
-                   map.span * CeilDiv(out.extents[i] * map.src_size, map.dst_size) + 1));
+          std::min(walk.src(i).size() * std::min<int64_t>(map.windows.span, out.extents[i]),
+                   map.windows.span * CeilDiv(out.extents[i] * map.src_size, map.dst_size) + 1));
     }
     const bool tables_change = chunks > 1 || trial_.axes[w].tile < trial_.axes[w].map.dst_size;
     double memory =
@@ -282,7 +283,7 @@ class MaxPoolTrial {
     for (uint32_t i = 0; i < kMaxPoolAxes; ++i) {
       const TiledAxis<MaxMap>& axis = trial_.axes[i];
       const bool aligned = axis.tile == axis.map.dst_size ||
-                           (axis.map.Cover() == 1 && axis.tile % axis.map.stride == 0);
+                           (axis.map.Cover() == 1 && axis.tile % axis.map.windows.stride == 0);
       if (!aligned) inside *= std::max(0.0, 1 - 2.0 / std::max(chunk.extents[i], 1U));
     }
     const double each = (trial_.IsLinear(out) ? 1 : 6) * (chip_.is_host ? 4 : 0.25) +

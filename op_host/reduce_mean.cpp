@@ -42,13 +42,17 @@ Problem StateProblem(const Layout& input, const std::vector<bool>& reduced, Dtyp
                      bool cast_is_complex, const Layout& output, bool divides = true) {
   Problem problem{{}, input.dtype, cast, output.dtype};
   const bool empty = input.Count() == 0;
+  // An expanded axis is never summed: the mean of copies is any one of them, and their sum a
+  // product.
+  int64_t copies = 1;
   for (size_t axis = 0; axis < input.rank(); ++axis) {
     const int64_t size = input.sizes[axis];
     if (!reduced[axis]) {
       problem.Add(MapTraits<BinMap>::Identity(size), (empty ? output : input).strides[axis],
                   output.strides[axis]);
-    } else if (!empty &&
-               (input.strides[axis] != 0 || !divides)) {  // The mean of copies is any one of them.
+    } else if (!empty && input.strides[axis] == 0) {
+      copies *= size;
+    } else if (!empty) {
       problem.Add(SumOf(size), input.strides[axis], 0);
       problem.divisor *= size;
     }
@@ -57,7 +61,10 @@ Problem StateProblem(const Layout& input, const std::vector<bool>& reduced, Dtyp
     problem.Add(SumOf(0), 1, 0);
     problem.divisor = 0;
   }
-  if (!divides) problem.divisor = 1;
+  if (!divides) {
+    problem.divisor = 1;
+    problem.factor = static_cast<float>(copies);
+  }
   // A real input has nothing in the bin for the imaginary part.
   if (output.is_complex) problem.Add({input.is_complex && cast_is_complex ? 2 : 1, 2, 1}, 1, 1);
   problem.Simplify();
@@ -74,9 +81,10 @@ struct SplitPlan {
 SplitPlan Split(const Problem& problem, size_t axis, int64_t parts, const Chip& chip) {
   const Dtype sums = problem.OnAiCpu() ? Dtype::kFloat64 : Dtype::kFloat32;
   Problem partial = problem;
-  Problem total{{}, sums, sums, problem.dst_dtype, problem.divisor};
+  Problem total{{}, sums, sums, problem.dst_dtype, problem.divisor, problem.factor};
   partial.dst_dtype = sums;
   partial.divisor = 1;
+  partial.factor = 1;
   int64_t outputs = 1;
   for (size_t i = partial.axes.size(); i-- > 0;) {
     TiledAxis<BinMap>& kept = partial.axes[i];
@@ -151,6 +159,13 @@ Plan PlanReduceMean(const Layout& input, const std::vector<bool>& reduced, Dtype
   AppendLaunches(plan, StateProblem(input, reduced, cast, cast_is_complex, output),
                  Argument::Input(0, input), Argument::Output(1, output), 0, chip);
   return plan;
+}
+
+size_t MergedRank(const Layout& input, const std::vector<bool>& reduced, const Layout& output) {
+  if (output.Count() == 0) return 0;
+  Layout real = output;
+  real.is_complex = false;
+  return StateProblem(input, reduced, input.dtype, false, real).axes.size();
 }
 
 void AppendSum(Plan& plan, const Placed& from, const Placed& to, uint64_t free_offset,

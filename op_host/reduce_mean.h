@@ -12,6 +12,9 @@ namespace ascops {
 Plan PlanReduceMean(const Layout& input, const std::vector<bool>& reduced, Dtype cast,
                     bool cast_is_complex, const Layout& output, const Chip& chip);
 
+// The number of axes left, once neighbours that are both reduced or both kept are merged.
+size_t MergedRank(const Layout& input, const std::vector<bool>& reduced, const Layout& output);
+
 // A tensor of a plan that has several launches.
 struct Placed {
   Layout layout;

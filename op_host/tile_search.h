@@ -6,6 +6,7 @@
 #include <functional>
 #include <limits>
 #include <sstream>
+#include <stdexcept>
 #include <string>
 #include <utility>
 
@@ -15,6 +16,11 @@ namespace ascops {
 
 using TileSizes = std::array<int64_t, kMostTileAxes>;
 constexpr double kImpossible = std::numeric_limits<double>::infinity();
+
+// A method found no tile that fits the chip.
+struct NoFit : std::logic_error {
+  using std::logic_error::logic_error;
+};
 
 class TileSearch {
  public:

@@ -7,23 +7,29 @@
 
 namespace ascops {
 
-struct AverageMap : Windows {
+struct AverageMap {
+  int64_t src_size;
+  int64_t dst_size;
+  Windows windows;
   Range counted;    // A window is divided by the number of its cells in this range,
   int64_t divisor;  // unless this is not 0.
 
+  ASCOPS_SHARED Range Sources(Range dst) const { return windows.Over(dst).Within({0, src_size}); }
+  ASCOPS_SHARED int64_t NextSource(Range /*dst*/, int64_t from) const { return from; }
+
   ASCOPS_SHARED int64_t Divisor(int64_t window) const {
-    return divisor != 0 ? divisor : Cells(window).Within(counted).size();
+    return divisor != 0 ? divisor : windows.Cells(window).Within(counted).size();
   }
 
   // The windows that share the commonest divisor.
   ASCOPS_SHARED Range Uncut() const {
     if (divisor != 0) return {0, src_size};
-    const Range uncut = {CeilDiv(counted.begin + lead, stride),
-                         FloorDiv(counted.end + lead - span, stride) + 1};
+    const Range uncut = {CeilDiv(counted.begin + windows.lead, windows.stride),
+                         FloorDiv(counted.end + windows.lead - windows.span, windows.stride) + 1};
     return uncut.Within({0, src_size});
   }
 
-  ASCOPS_SHARED bool Overlaps() const { return span > stride && src_size > 1; }
+  ASCOPS_SHARED bool Overlaps() const { return windows.span > windows.stride && src_size > 1; }
 
   ASCOPS_SHARED bool Copies(Range /*dst*/, Range /*src*/) const { return false; }
 
@@ -34,7 +40,7 @@ struct AverageMap : Windows {
    public:
     ASCOPS_SHARED Cursor(const AverageMap& map, Range dst, Range src)
         : map_(map),
-          cells_(dst.Shifted(map.lead)),
+          cells_(dst.Shifted(map.windows.lead)),
           src_(src),
           uncut_(map.Uncut().Within(src)),
           summed_(map.Overlaps() ? uncut_ : src),
@@ -49,7 +55,7 @@ struct AverageMap : Windows {
       if (odd_window_ == summed_.begin) odd_window_ = summed_.end;
       if (odd_window_ == src_.end) return false;
       const int64_t window = odd_window_++;
-      const Range cells = map_.Cells(window).Shifted(map_.lead).Within(cells_);
+      const Range cells = map_.windows.Cells(window).Shifted(map_.windows.lead).Within(cells_);
       piece = {cells.begin - cells_.begin,
                window - src_.begin,
                cells.size(),
@@ -64,16 +70,17 @@ struct AverageMap : Windows {
 
    private:
     ASCOPS_SHARED Piece NextGroup() {
-      const int64_t stride = map_.stride;
-      if (periods_ == 1 && cell_ - map_.span + stride >= uncut_.begin * stride) {
+      const int64_t stride = map_.windows.stride;
+      if (periods_ == 1 && cell_ - map_.windows.span + stride >= uncut_.begin * stride) {
         periods_ = Max<int64_t>((Min(uncut_.end * stride, cells_.end) - cell_) / stride, 1);
         period_end_ = cell_ + stride;
       }
       const int64_t started = cell_ / stride + 1;
-      const Range windows = Range{FloorDiv(cell_ - map_.span, stride) + 1, started}.Within(summed_);
+      const Range windows =
+          Range{FloorDiv(cell_ - map_.windows.span, stride) + 1, started}.Within(summed_);
       int64_t end = periods_ > 1 ? period_end_ : cells_.end;
       if (started < summed_.end) end = Min(end, Max(started, summed_.begin) * stride);
-      if (!windows.empty()) end = Min(end, windows.begin * stride + map_.span);
+      if (!windows.empty()) end = Min(end, windows.begin * stride + map_.windows.span);
       Piece piece = {cell_ - cells_.begin, 0, periods_, windows.size(), stride, 1, end - cell_};
       if (!windows.empty()) {
         piece.src = windows.begin - src_.begin;

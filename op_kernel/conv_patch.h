@@ -1,12 +1,16 @@
 // The geometry of a convolution: which windows and taps reach a patch of its input.
 #pragma once
 
-#include "op_kernel/windows.h"
+#include "op_kernel/common.h"
 
 namespace ascops {
 
 // One spatial axis. Window `o` takes tap `t` from cell o * stride - lead + t * dilation.
-struct ConvAxis : Windows {
+struct ConvAxis {
+  int64_t src_size;  // Windows.
+  int64_t dst_size;  // Cells.
+  int64_t stride;
+  int64_t lead;  // The padding in front.
   int64_t taps;
   int64_t dilation;
   int64_t tap_step;     // Between the taps that reach one cell.

@@ -95,6 +95,11 @@ class FoldKernel {
       Copy(result, data_, step.granule, false);
     } else if (step.kind == StepKind::kDivide) {
       Divide(result, data_, shape_.Elements(), static_cast<float>(tiling_.divisor));
+    } else if (step.kind == StepKind::kMultiply) {
+      RowSum product = CopyOf(shape_, step.granule);
+      product.factor = tiling_.factor;
+      SumRows(result, data_, product);
+      shape_.granule = step.granule;
     } else if (step.kind == StepKind::kTranspose) {
       Transpose(result.As<float>(), data_.As<float>(), shape_.Rows(), shape_.Columns());
       Reshape(shape_, step, 0);

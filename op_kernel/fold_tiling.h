@@ -42,6 +42,7 @@ enum class StepKind : uint8_t {
   kTranspose,   // Turns the rows into columns, so that the axes in them can be folded as rows.
   kAccumulate,  // Adds up the tile's chunks. The steps before it run for each chunk.
   kDivide,
+  kMultiply,
 };
 
 struct FoldStep {
@@ -84,6 +85,7 @@ struct FoldTiling {
   Dtype cast_dtype;  // Each source is rounded to this before it is added.
   Dtype dst_dtype;
   int64_t divisor;
+  float factor;
   int64_t tiles;
   uint64_t src_bytes;
   uint64_t dst_bytes;

@@ -9,13 +9,16 @@
 namespace ascops {
 
 // Batch and channel axes are windows of one cell.
-struct MaxMap : Windows {
+struct MaxMap {
+  int64_t src_size;
+  int64_t dst_size;
+  Windows windows;
   int64_t dilation;
   bool adaptive;       // The windows share the axis as evenly as they can, whatever the span says.
   int64_t index_step;  // What one cell along this axis adds to an index; 0 for batch and channel.
 
   ASCOPS_SHARED Range Cells(int64_t window) const {
-    if (!adaptive) return Windows::Cells(window);
+    if (!adaptive) return windows.Cells(window);
     return {window * dst_size / src_size, CeilDiv((window + 1) * dst_size, src_size)};
   }
   // Starts on a cell that dilation does not skip.
@@ -26,11 +29,12 @@ struct MaxMap : Windows {
     return cells.Within(bounds);
   }
   ASCOPS_SHARED Range Sources(Range dst) const {
-    if (!adaptive) return Windows::Sources(dst);
+    if (!adaptive) return windows.Over(dst).Within({0, src_size});
     return {dst.begin * src_size / dst_size, CeilDiv(dst.end * src_size, dst_size)};
   }
+  ASCOPS_SHARED int64_t NextSource(Range /*dst*/, int64_t from) const { return from; }
   ASCOPS_SHARED int64_t MostSources(int64_t cells) const {
-    if (!adaptive) return Windows::MostSources(cells);
+    if (!adaptive) return Min(src_size, windows.MostOver(cells));
     return Min(src_size, CeilDiv(cells * src_size, dst_size) + 1);
   }
   // Windows this far apart share no cell.
@@ -75,7 +79,8 @@ struct MaxPoolGradTiling {
   int64_t tiles;
   uint64_t dst_bytes;
 
-  uint32_t threads;                // SIMT.
+  uint32_t ub_bytes;  // SIMT: the launch declares it, and cannot call TotalBytes from the host.
+  uint32_t threads;   // SIMT.
   uint32_t colours[kMaxPoolAxes];  // SIMT: windows this far apart are scattered at the same time.
   uint64_t ring;  // SIMT: masks a cell's place among the sums, of which a lone thread needs few.
 
@@ -150,8 +155,8 @@ struct LineLayout {
   struct LastWindow {
     ASCOPS_SHARED explicit LastWindow(const MaxMap& map)
         : factor(map.adaptive ? map.src_size : 1),
-          term(map.adaptive ? map.src_size - 1 : map.lead),
-          divisor(map.adaptive ? map.dst_size : map.stride) {}
+          term(map.adaptive ? map.src_size - 1 : map.windows.lead),
+          divisor(map.adaptive ? map.dst_size : map.windows.stride) {}
 
     // Whether float32 gets it right, over this many cells.
     ASCOPS_SHARED bool IsExact(int64_t cells) const {

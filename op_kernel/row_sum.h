@@ -28,6 +28,7 @@ struct RowSum {
   uint32_t width = 1;
   int32_t width_step = 0;
   int64_t divisor = 1;
+  float factor = 1;
   bool accumulate = false;  // Only with one tap and a width of 1, into float32.
 
   ASCOPS_SHARED static RowSum Flat(uint32_t count, bool add = false) {
@@ -40,7 +41,7 @@ struct RowSum {
   ASCOPS_SHARED uint32_t Rows() const { return loops[0].count * loops[1].count * loops[2].count; }
   ASCOPS_SHARED bool Empty() const { return run == 0 || Rows() == 0; }
   ASCOPS_SHARED bool IsCopy() const {
-    return taps == 1 && width == 1 && divisor == 1 && !accumulate;
+    return taps == 1 && width == 1 && divisor == 1 && factor == 1 && !accumulate;
   }
   // Sums neighbours into one value each, so the vector unit adds across its lanes.
   ASCOPS_SHARED bool IsAcrossLanes() const {

@@ -57,7 +57,7 @@ __aicore__ inline void SumAlongLanes(const Floats& dst, const Floats& src, const
     repeated = sweep.loops[sweep.repeated];
     sweep.loops[sweep.repeated].count = 1;
   }
-  const float scale = 1.0F / static_cast<float>(sum.divisor);
+  const float scale = sum.factor / static_cast<float>(sum.divisor);
   const uint32_t passes = along_taps ? 2 : Max(sum.taps, 1U);
   const Loop* loops = sweep.loops;
   for (int32_t pass = 0; pass < static_cast<int32_t>(passes); ++pass) {

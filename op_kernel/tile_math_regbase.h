@@ -306,7 +306,7 @@ __aicore__ inline void SumRowsAs(const Tile& dst_tile, const Tile& src_tile, con
   const auto inners = static_cast<uint16_t>(inner.count);
   const auto taps = static_cast<uint16_t>(sum.taps);
   const auto width = static_cast<uint16_t>(sum.width);
-  const float scale = 1.0F / static_cast<float>(sum.divisor);
+  const float scale = sum.factor / static_cast<float>(sum.divisor);
 #define ASCOPS_ROWS outers, outer.dst_step, outer.src_step, inners, inner.dst_step, inner.src_step
 #define ASCOPS_SUM_ALONG(kTaps)                                                                   \
   asc_vf_call<SumAlongLanes<Dst, Src, kTaps>>(dst, src, ASCOPS_ROWS, sum.run, taps, sum.tap_step, \
