@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(ascops VERSION 0.1.0 LANGUAGES CXX)
 
 option(ASCOPS_WERROR "Treat warnings as errors" OFF)
+option(ASCOPS_NPU "Build for the NPU too, where CANN is found" ON)
 option(ASCOPS_TESTS "Build the C++ tests" OFF)
 
 set(CMAKE_CXX_STANDARD 17)
@@ -117,7 +118,7 @@ install(EXPORT ascops FILE ascops-config.cmake NAMESPACE ascops:: DESTINATION as
 
 # ---- The NPU library, where CANN's set_env.sh has been sourced ----
 
-if(DEFINED ENV{ASCEND_HOME_PATH})
+if(ASCOPS_NPU AND DEFINED ENV{ASCEND_HOME_PATH})
   include(cmake/npu.cmake)
 endif()
 

@@ -16,7 +16,7 @@ define install
 	  $(VENV)/bin/$(PIP) install --no-build-isolation '.$(1)'
 endef
 
-.PHONY: run test bench bench-npu-model lint clean
+.PHONY: run test bench bench-npu-model lint check-device clean
 
 run: $(VENV)/ready
 	$(call install,,)
@@ -40,6 +40,10 @@ bench-npu-model: $(VENV)/ready
 lint: $(VENV)/ready
 	$(call install,[test$(comma)lint],)
 	bash .ci/lint
+
+check-device: $(VENV)/ready
+	$(VENV)/bin/$(PIP) install $(shell grep -o 'clang-tidy==[0-9.]*' pyproject.toml)
+	bash .ci/check-device
 
 clean:
 	rm -rf build $(VENV)

@@ -12,7 +12,8 @@ namespace {
 // Buffers lie far apart, so an overrun never lands in a neighbour as it would on the chip.
 constexpr uint64_t kBufferSpacing = uint64_t{1} << 20;
 constexpr uint64_t kMostBuffers = 64;
-constexpr int kEventIds = 6;  // IDs 6 and 7 are reserved.
+constexpr int kEventIds = 6;  // Of a kernel's own flags. IDs 6 and 7 are reserved.
+constexpr int kQueueEventIds = 8;
 
 uint8_t* ThreadArena() {
   struct alignas(1024) Arena {
@@ -24,6 +25,10 @@ uint8_t* ThreadArena() {
 }
 
 const char* Name(Pipe pipe) { return kPipeNames[static_cast<int>(pipe)]; }
+
+int PairOf(Pipe from, Pipe to) {
+  return static_cast<int>(from) * kPipeCount + static_cast<int>(to);
+}
 
 const char* Explain(uint8_t taint) {
   if ((taint & kStaleLoad) != 0)
@@ -52,6 +57,8 @@ Core::~Core() { current_ = nullptr; }
 void Core::OpenPipe(Site site) {
   if (pipe_open_) Refuse(site, "queue", "only one TPipe may be alive");
   pipe_open_ = true;
+  taken_ids_ = {};
+  TakeEventIds(Pipe::kCube, Pipe::kMte1, 3, site);  // TPipe keeps these for Matmul.
 }
 
 uint8_t* Core::AddBuffer(Space space, uint32_t bytes, bool queued, bool read_only, Site site) {
@@ -103,10 +110,18 @@ void Core::Release(const uint8_t* buffer, Site site) {
   }
 }
 
+void Core::TakeEventIds(Pipe from, Pipe to, int count, Site site) {
+  if (const int taken = taken_ids_[PairOf(from, to)] += count; taken > kQueueEventIds) {
+    Refuse(site, "flag", "TPipe and its queues need ", taken, " event IDs from ", Name(from),
+           " to ", Name(to), ", of ", kQueueEventIds);
+  }
+}
+
 std::optional<Core::Flag>& Core::FlagSlot(Pipe from, Pipe to, int id, Site site) {
   CheckField(site, "the event ID", id, 0, kEventIds - 1);
-  pipes_.RunScalar(cost::kScalarSync);
-  return flags_[(static_cast<int>(from) * kPipeCount + static_cast<int>(to)) * kEventIds + id];
+  if (id < taken_ids_[PairOf(from, to)]) Refuse(site, "flag", "event ", id, " belongs to a queue");
+  pipes_.RunScalar(cost::kScalarSyncCycles);
+  return flags_[PairOf(from, to) * kEventIds + id];
 }
 
 void Core::SetFlag(Pipe from, Pipe to, int id, Site site) {
@@ -126,7 +141,7 @@ void Core::Issue(Pipe pipe, Site site) {
   if (in_function_) Refuse(site, "function", "a register function takes only register calls");
   site_ = site;
   pipe_ = pipe;
-  pipes_.RunScalar(cost::kScalarIssue);
+  pipes_.RunScalar(cost::kScalarIssueCycles);
   instruction_ = pipes_.Issue(pipe);
 }
 
@@ -208,7 +223,7 @@ void Core::AccessScalar(const void* address, uint64_t bytes, bool write, Site si
   site_ = site;
   pipe_ = Pipe::kScalar;
   instruction_ = pipes_.Issue(pipe_);
-  pipes_.RunScalar(cost::kScalarAccess);
+  pipes_.RunScalar(cost::kScalarAccessCycles);
   if (write) {
     std::fill_n(Write(address, bytes), bytes, 0);
   } else if (const uint8_t* taints = Read(address, bytes);
@@ -250,14 +265,14 @@ void Core::StoreGlobal(const uint8_t* base, const uint8_t* address, const uint8_
 void Core::ChargeCopy(int64_t bursts, int64_t bytes, int64_t pitch, bool merges_adjoining) {
   const bool load = pipe_ == Pipe::kMte2;
   auto charged = static_cast<double>(bytes);
-  if (pitch != bytes || !merges_adjoining) charged = std::max(charged, cost::kLeastBurstBytes);
+  if (pitch != bytes || !merges_adjoining) charged = std::max(charged, hardware::kLeastBurstBytes);
   // The cap keeps the cost within what was measured: an odd pitch at most doubles the time.
-  if (load && bursts > 1 && pitch != bytes && pitch % cost::kEvenPitchBytes != 0) {
-    charged += std::min(charged, cost::kOddPitchBytes);
+  if (load && bursts > 1 && pitch != bytes && pitch % hardware::kEvenPitchBytes != 0) {
+    charged += std::min(charged, kChip.odd_pitch_bytes);
   }
   const double cycles = Transfer(static_cast<double>(bursts) * charged,
                                  load ? cost::kCoreLoadGbPerS : cost::kCoreStoreGbPerS);
-  pipes_.Occupy(pipe_, std::max(cost::kLeastCopy, cycles), Cycles(cost::kCopyLatencyUs));
+  pipes_.Occupy(pipe_, std::max(kChip.least_copy_cycles, cycles), Cycles(cost::kCopyLatencyUs));
 }
 
 double Core::Transfer(double bytes, double core_gb_per_s) {

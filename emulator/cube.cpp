@@ -46,9 +46,10 @@ void Move(uint8_t* to, const uint8_t* from, int64_t bytes) {
   core.Issue(Pipe::kMte1, site);
   Expect(src, Space::kL1, "LoadData", site);
   Expect(dst, dst.space == Space::kL0B ? Space::kL0B : Space::kL0A, "LoadData", site);
-  const double rate = dst.space == Space::kL0B ? cost::kL0BBytesPerCycle : cost::kL0ABytesPerCycle;
-  core.pipes().Occupy(Pipe::kMte1,
-                      cost::kCubeStartup + static_cast<double>(fractals * kFractalBytes) / rate);
+  const double rate =
+      dst.space == Space::kL0B ? kChip.l0b_load_bytes_per_cycle : hardware::kL0ALoadBytesPerCycle;
+  core.pipes().Occupy(
+      Pipe::kMte1, cost::kCubeStartupCycles + static_cast<double>(fractals * kFractalBytes) / rate);
 }
 
 // A square of 16 x 16 elements is one fractal of 16-bit values, or two of floats side by side.
@@ -275,8 +276,8 @@ void Fill(Local dst, const AscendC::InitConstValueParams<uint16_t>& params, Site
     Core& core = Core::Current();
     core.Issue(Pipe::kMte2, site);
     Expect(dst, Space::kL1, "InitConstValue", site);
-    core.pipes().Occupy(Pipe::kMte2,
-                        cost::kLeastCopy + static_cast<double>(bytes) / cost::kL0ABytesPerCycle);
+    core.pipes().Occupy(Pipe::kMte2, kChip.least_copy_cycles + static_cast<double>(bytes) /
+                                                                   hardware::kL0ALoadBytesPerCycle);
     std::memset(core.Write(dst.data, bytes), 0, bytes);
   }
   SettleLoads();
@@ -359,9 +360,9 @@ void Multiply(Local c, Local a, Local b, Type type, const AscendC::MmadParams& p
     CheckMultiply(c, left, right, a.size, params);
     const int64_t squares =
         WholeFractals(params.m) / kFractalRows * (WholeFractals(params.n) / kFractalRows);
-    const int64_t depth = type == Type::kFloat ? cost::kFloatDepthPerCycle : kFractalRows;
+    const int64_t depth = type == Type::kFloat ? kChip.float_depth_per_cycle : kFractalRows;
     const int64_t cycles = squares * ((params.k + depth - 1) / depth);
-    core.pipes().Occupy(Pipe::kCube, cost::kCubeStartup + static_cast<double>(cycles));
+    core.pipes().Occupy(Pipe::kCube, cost::kCubeStartupCycles + static_cast<double>(cycles));
     // A large product has finished with each sum before the next one reaches it.
     if (params.m / kFractalRows * (params.n / kFractalRows) >= 10)
       core.pipes().Barrier(Pipe::kCube);

@@ -42,11 +42,11 @@ class Watch {
   void Finish() {
     core_.global().CountRead(misses_ * kLineBytes);
     const double issue =
-        static_cast<double>(warp_accesses_ + longest_in_warp_) * cost::kSimtWarpAccess;
+        static_cast<double>(warp_accesses_ + longest_in_warp_) * cost::kSimtWarpAccessCycles;
     const double transfer =
         core_.Transfer(static_cast<double>(misses_ * kLineBytes), cost::kCoreLoadGbPerS);
     const double wait = misses_ > 0 ? core_.Cycles(cost::kCopyLatencyUs) : 0;
-    core_.EndFunction(cost::kSimtStartup + wait + std::max(issue, transfer));
+    core_.EndFunction(cost::kSimtStartupCycles + wait + std::max(issue, transfer));
   }
 
   std::jmp_buf escape{};

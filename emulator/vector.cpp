@@ -38,8 +38,8 @@ Core& Start(int64_t mask, int64_t repeats, double cycles_per_repeat,
   CheckRepeats(mask, repeats, site);
   Core& core = Core::Current();
   core.Issue(Pipe::kVector, site);
-  core.pipes().Occupy(Pipe::kVector,
-                      cost::kVectorStartup + cycles_per_repeat * static_cast<double>(repeats));
+  core.pipes().Occupy(
+      Pipe::kVector, cost::kVectorStartupCycles + cycles_per_repeat * static_cast<double>(repeats));
   for (const uint8_t* operand : operands) core.CheckAligned(operand, kBlockBytes);
   return core;
 }
@@ -108,8 +108,8 @@ void VectorInstruction::RunRepeats(uint64_t mask, int64_t repeats, Site site) co
 void VectorInstruction::Run(uint32_t mask, int64_t repeats, uint32_t last_mask, Site site) const {
   Core& core = Core::Current();
   core.Issue(Pipe::kVector, site);
-  core.pipes().Occupy(Pipe::kVector,
-                      cost::kVectorStartup + cycles_per_repeat * static_cast<double>(repeats));
+  core.pipes().Occupy(
+      Pipe::kVector, cost::kVectorStartupCycles + cycles_per_repeat * static_cast<double>(repeats));
   core.CheckAligned(dst.address, kBlockBytes);
   for (uint32_t i = 0; i < source_count; ++i) core.CheckAligned(sources[i].address, kBlockBytes);
   std::array<Lanes, 2> inputs;
@@ -133,7 +133,7 @@ void SumEachRepeat(uint8_t* dst, int64_t dst_stride, const Operand& src, int64_t
   CheckField(site, "dstRepStride", dst_stride, 0, UINT16_MAX);
   CheckField(site, "srcBlkStride", src.block_stride, 0, UINT16_MAX);
   CheckField(site, "srcRepStride", src.repeat_stride, 0, UINT16_MAX);
-  Core& core = Start(mask, repeats, cost::kWholeReduceRepeat, {src.address}, site);
+  Core& core = Start(mask, repeats, kChip.whole_reduce_cycles, {src.address}, site);
   core.CheckAligned(dst, sizeof(float));
   for (int64_t repeat = 0; repeat < repeats; ++repeat) {
     const Lanes input = src.Read(core, repeat, mask, false);
@@ -145,8 +145,8 @@ void SumEachRepeat(uint8_t* dst, int64_t dst_stride, const Operand& src, int64_t
 
 void CompareEqual(uint8_t* bits, const Operand& first, const Operand& second, int64_t repeats,
                   Site site) {
-  Core& core =
-      Start(kRepeatLanes, repeats, cost::kRepeat, {bits, first.address, second.address}, site);
+  Core& core = Start(kRepeatLanes, repeats, cost::kRepeatCycles,
+                     {bits, first.address, second.address}, site);
   for (int64_t repeat = 0; repeat < repeats; ++repeat, bits += sizeof(uint64_t)) {
     WriteEqual(core, bits, first.Read(core, repeat, kRepeatLanes, false),
                second.Read(core, repeat, kRepeatLanes, false));
@@ -158,7 +158,8 @@ void CompareWithScalar(uint8_t* bits, const Operand& src, int32_t scalar, int64_
   if (count % kRepeatLanes != 0)
     Refuse(site, "alignment", "CompareScalar passes over the last ", count % kRepeatLanes, " of ",
            count, " elements");
-  Core& core = Start(kRepeatLanes, count / kRepeatLanes, cost::kRepeat, {bits, src.address}, site);
+  Core& core =
+      Start(kRepeatLanes, count / kRepeatLanes, cost::kRepeatCycles, {bits, src.address}, site);
   for (int64_t repeat = 0; repeat < count / kRepeatLanes; ++repeat, bits += sizeof(uint64_t)) {
     WriteEqual(core, bits, src.Read(core, repeat, kRepeatLanes, false),
                {simd::U32{} + static_cast<uint32_t>(scalar)});
@@ -169,7 +170,7 @@ void GatherWords(const Operand& dst, const uint8_t* src, const Operand& offsets,
                  Site site) {
   const int64_t repeats = (count + kRepeatLanes - 1) / kRepeatLanes;
   Core& core =
-      Start(kRepeatLanes, repeats, cost::kGatherRepeat, {dst.address, offsets.address}, site);
+      Start(kRepeatLanes, repeats, kChip.gather_cycles, {dst.address, offsets.address}, site);
   for (int64_t repeat = 0; repeat < repeats; ++repeat, count -= kRepeatLanes) {
     const auto used = static_cast<uint32_t>(std::min<int64_t>(count, kRepeatLanes));
     const Lanes places = offsets.Read(core, repeat, used, false);
@@ -192,10 +193,10 @@ void GatherWords(const Operand& dst, const uint8_t* src, const Operand& offsets,
 void CountUp(const Operand& dst, float first, int64_t count, Site site) {
   constexpr int64_t kBlockLanes = kBlockBytes / sizeof(float);
   const int64_t repeats = (count + kRepeatLanes - 1) / kRepeatLanes;
-  Core::Current().pipes().RunScalar(kBlockLanes * cost::kScalarAccess);
-  Core& core = Start(kRepeatLanes, repeats, cost::kRepeat, {dst.address}, site);
+  Core::Current().pipes().RunScalar(kBlockLanes * cost::kScalarAccessCycles);
+  Core& core = Start(kRepeatLanes, repeats, cost::kRepeatCycles, {dst.address}, site);
   core.pipes().Occupy(Pipe::kVector,
-                      cost::kVectorStartup * static_cast<double>(kBlockLanes + repeats));
+                      cost::kVectorStartupCycles * static_cast<double>(kBlockLanes + repeats));
   for (int64_t repeat = 0; repeat < repeats; ++repeat, count -= kRepeatLanes) {
     const simd::I32 numbers = simd::LaneNumbers() + static_cast<int32_t>(repeat * kRepeatLanes);
     dst.Write(core, repeat, std::min<int64_t>(count, kRepeatLanes),
@@ -205,7 +206,7 @@ void CountUp(const Operand& dst, float first, int64_t count, Site site) {
 
 void SelectOrScalar(const Operand& dst, const uint8_t* bits, const Operand& src, float scalar,
                     int64_t mask, int64_t repeats, int64_t last_mask, Site site) {
-  Core& core = Start(mask, repeats, cost::kRepeat, {dst.address, bits, src.address}, site);
+  Core& core = Start(mask, repeats, cost::kRepeatCycles, {dst.address, bits, src.address}, site);
   for (int64_t repeat = 0; repeat < repeats; ++repeat, bits += sizeof(uint64_t)) {
     if (repeat + 1 == repeats) mask = last_mask;
     CheckOverlap(dst, src, repeat, mask, site);

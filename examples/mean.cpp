@@ -8,6 +8,7 @@
 static void Check(int status) {
   if (status == 0) return;
   std::fprintf(stderr, "status %d. %s\n", status, ascopsGetLastError());
+  aclFinalize();
   std::exit(1);
 }
 

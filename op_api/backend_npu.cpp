@@ -67,6 +67,13 @@ void Order(aclrtStream first, aclrtEvent event, aclrtStream second) {
   Check(aclrtStreamWaitEvent(second, event), "aclrtStreamWaitEvent");
 }
 
+// `<<<>>>` returns nothing. It leaves its error with the thread, until someone reads it.
+void LaunchChecked(Launcher launcher, const LaunchArguments& arguments) {
+  aclrtGetLastError(ACL_RT_THREAD_LEVEL);  // Clears what earlier calls left.
+  launcher(arguments);
+  Check(aclrtGetLastError(ACL_RT_THREAD_LEVEL), "the kernel launch");
+}
+
 }  // namespace
 
 namespace backend {
@@ -95,12 +102,12 @@ void BeginRun(const Chip& /*chip*/) {}
 
 void Start(const Chip& /*chip*/, const Launch& launch, Launcher launcher,
            LaunchArguments arguments) {
-  if (!launch.on_aicpu) return launcher(arguments);
+  if (!launch.on_aicpu) return LaunchChecked(launcher, arguments);
   const AiCpuStream& side = SideStream();
   aclrtStream caller = arguments.stream;
   Order(caller, side.ready, side.stream);
   arguments.stream = side.stream;
-  launcher(arguments);
+  LaunchChecked(launcher, arguments);
   Order(side.stream, side.done, caller);
 }
 

@@ -3,15 +3,28 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 // The emulator defines these first.
-#ifndef ASCOPS_LAUNCH
-#define ASCOPS_LAUNCH(kernel, blocks, stream, ...) kernel<<<blocks, nullptr, stream>>>(__VA_ARGS__)
-#define ASCOPS_LAUNCH_SIMT(kernel, blocks, ub_bytes, stream, ...) \
-  kernel<<<blocks, static_cast<uint32_t>(ub_bytes), stream>>>(__VA_ARGS__)
-#define ASCOPS_LAUNCH_AICPU(kernel, blocks, stream, arguments) \
+#ifndef ASCOPS_START
+#define ASCOPS_START(kernel, blocks, ub_bytes, stream, ...) \
+  kernel<<<blocks, ub_bytes, stream>>>(__VA_ARGS__)
+#endif
+// CANN's guide gives an AI CPU kernel one pointer, and its launch the size behind it.
+#ifndef ASCOPS_START_AICPU
+#define ASCOPS_START_AICPU(kernel, blocks, stream, arguments) \
   kernel<<<blocks, nullptr, stream>>>(&(arguments), sizeof(arguments))
 #endif
+
+#define ASCOPS_REQUIRE_POD(...) \
+  static_assert(decltype(::ascops::ArePod(__VA_ARGS__))::value, "kernel arguments must be POD")
+
+#define ASCOPS_LAUNCH(kernel, blocks, stream, ...) \
+  ASCOPS_REQUIRE_POD(__VA_ARGS__);                 \
+  ASCOPS_START(kernel, blocks, nullptr, stream, __VA_ARGS__)
+#define ASCOPS_LAUNCH_SIMT(kernel, blocks, ub_bytes, stream, ...) \
+  ASCOPS_REQUIRE_POD(__VA_ARGS__);                                \
+  ASCOPS_START(kernel, blocks, static_cast<uint32_t>(ub_bytes), stream, __VA_ARGS__)
 
 #define ASCOPS_LAUNCHER(name)                                                  \
   extern "C" __attribute__((visibility("default"))) void ascops_launch_##name( \
@@ -20,6 +33,10 @@
 namespace ascops {
 
 constexpr uint32_t kMostKernelTensors = 4;
+
+template <typename... Args>
+std::bool_constant<((std::is_trivial_v<Args> && std::is_standard_layout_v<Args>) && ...)> ArePod(
+    const Args&...);
 
 struct LaunchArguments {
   uint32_t blocks;
@@ -50,9 +67,10 @@ struct AiCpuArguments {
 }  // namespace ascops
 
 // Declares the AI CPU kernel `name`, which a .aicpu file defines, and exports its launcher.
-#define ASCOPS_AICPU_LAUNCHER(name, Tiling)                             \
-  extern __global__ __aicpu__ uint32_t name(void* arguments);           \
-  ASCOPS_LAUNCHER(name) {                                               \
-    ::ascops::AiCpuArguments<Tiling> arguments(launch);                 \
-    ASCOPS_LAUNCH_AICPU(name, launch.blocks, launch.stream, arguments); \
+#define ASCOPS_AICPU_LAUNCHER(name, Tiling)                            \
+  extern __global__ __aicpu__ uint32_t name(void* arguments);          \
+  ASCOPS_LAUNCHER(name) {                                              \
+    ::ascops::AiCpuArguments<Tiling> arguments(launch);                \
+    ASCOPS_REQUIRE_POD(arguments.tiling);                              \
+    ASCOPS_START_AICPU(name, launch.blocks, launch.stream, arguments); \
   }

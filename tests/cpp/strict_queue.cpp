@@ -57,13 +57,29 @@ RULE(TooManyQueueBuffers, "field-width", "the number of queue buffers is 9") {
   REFUSED(pipe.InitBuffer(que, 8 + wrong, 32));
 }
 
-RULE(TooManyQueueBuffersAtOnePosition, "field-width", "queue buffers at this position is 9") {
+template <TPosition first, TPosition second>
+static void TwoQueues(uint8_t first_buffers, uint8_t second_buffers) {
   TPipe pipe;
-  TQue<TPosition::VECIN, 1> first, second;
-  TQue<TPosition::VECOUT, 1> elsewhere;
-  pipe.InitBuffer(elsewhere, 8, 32);
-  pipe.InitBuffer(first, 4, 32);
-  REFUSED(pipe.InitBuffer(second, 4 + wrong, 32));
+  TQue<first, 1> one;
+  TQue<second, 1> other;
+  pipe.InitBuffer(one, first_buffers, 512);
+  REFUSED(pipe.InitBuffer(other, second_buffers, 512));
+}
+RULE(InputQueuesShareEventIds, "flag", "9 event IDs from V to MTE2") {
+  (wrong ? TwoQueues<TPosition::VECIN, TPosition::VECIN>
+         : TwoQueues<TPosition::VECIN, TPosition::VECOUT>)(8, 1);
+}
+RULE(PositionsInL1ShareEventIds, "flag", "9 event IDs from MTE1 to MTE2") {
+  TwoQueues<TPosition::A1, TPosition::B1>(4, 4 + wrong);
+}
+RULE(PipeTakesThreeEventIdsFirst, "flag", "9 event IDs from M to MTE1") {
+  TwoQueues<TPosition::A2, TPosition::B2>(2, 3 + wrong);
+}
+
+RULE(FlagWithTheEventIdOfAQueue, "flag", "event 1 belongs to a queue") {
+  const Queue<TPosition::VECIN> q(2);
+  REFUSED(SetFlag<HardEvent::V_MTE2>(2 - wrong));
+  WaitFlag<HardEvent::V_MTE2>(2);
 }
 
 RULE(TwoLivePipes, "queue", "only one TPipe") {

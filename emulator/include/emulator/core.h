@@ -50,6 +50,8 @@ class Core {
   void NoteStore(const uint8_t* address, uint64_t lone_burst);
   void Release(const uint8_t* buffer, Site site);
 
+  // For a queue. It gets the lowest that are left between the two pipes.
+  void TakeEventIds(Pipe from, Pipe to, int count, Site site);
   void SetFlag(Pipe from, Pipe to, int id, Site site);
   void WaitFlag(Pipe from, Pipe to, int id, Site site);
 
@@ -151,6 +153,7 @@ class Core {
   Pipes pipes_;
   Channel channel_;
   std::vector<std::optional<Flag>> flags_;
+  std::array<int, size_t{kPipeCount} * kPipeCount> taken_ids_{};  // For each pair of pipes.
   Pipe pipe_ = Pipe::kScalar;
   uint32_t instruction_ = 0;
   Site site_;

@@ -18,6 +18,10 @@ inline thread_local BlockState block;
 
 enum class Processor : uint8_t { kAiCore, kAiCpu };
 
+// The middle argument of `<<<>>>`: null, or the UB that a SIMT kernel uses.
+constexpr uint64_t DeclaredUb(std::nullptr_t) { return 0; }
+constexpr uint64_t DeclaredUb(uint32_t bytes) { return bytes; }
+
 struct Grid {
   Processor processor;
   uint32_t blocks;
@@ -30,12 +34,10 @@ void Launch(const Grid& grid, void* stream, const std::function<void()>& kernel,
 }  // namespace emulator
 
 // These stand in for `<<<>>>`, which only CANN's compiler parses.
-#define ASCOPS_LAUNCH_SIMT(kernel, blocks, ub_bytes, stream, ...)                \
-  ::emulator::Launch({::emulator::Processor::kAiCore, blocks, ub_bytes}, stream, \
-                     [&] { kernel(__VA_ARGS__); })
-#define ASCOPS_LAUNCH(kernel, blocks, stream, ...) \
-  ASCOPS_LAUNCH_SIMT(kernel, blocks, 0, stream, __VA_ARGS__)
-#define ASCOPS_LAUNCH_AICPU(kernel, blocks, stream, arguments)              \
+#define ASCOPS_START(kernel, blocks, ub_bytes, stream, ...)                                      \
+  ::emulator::Launch({::emulator::Processor::kAiCore, blocks, ::emulator::DeclaredUb(ub_bytes)}, \
+                     stream, [&] { kernel(__VA_ARGS__); })
+#define ASCOPS_START_AICPU(kernel, blocks, stream, arguments)               \
   ::emulator::Launch({::emulator::Processor::kAiCpu, blocks}, stream, [&] { \
     auto own = arguments;                                                   \
     own.block = ::emulator::block.index;                                    \

@@ -1,6 +1,7 @@
 // TPipe, TQue and TBuf, and the explicit synchronisation calls.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 
@@ -151,14 +152,14 @@ class TQue {
 
   static void Signal(emulator::Pipe pipe, Slot& slot) {
     if constexpr (emulator::kStrict) {
-      Sync().pipes().RunScalar(emulator::cost::kScalarSync);
+      Sync().pipes().RunScalar(emulator::cost::kScalarSyncCycles);
       slot.event = Sync().pipes().Signal(pipe);
     }
   }
 
   static void Await(emulator::Pipe pipe, const Slot& slot) {
     if constexpr (emulator::kStrict) {
-      Sync().pipes().RunScalar(emulator::cost::kScalarSync);
+      Sync().pipes().RunScalar(emulator::cost::kScalarSyncCycles);
       Sync().pipes().Await(pipe, slot.event);
     }
   }
@@ -209,11 +210,11 @@ class TPipe {
   bool InitBuffer(TQue<pos, depth>& que, uint8_t num, uint32_t len, EMULATOR_SITE) {
     emulator::CheckField(site, "the number of queue buffers", num, 1, que.kMostBuffers);
     if constexpr (emulator::kStrict) {
-      // Each holds an event ID, and the queues of a position share theirs.
-      uint32_t& at_position = queue_buffers_[static_cast<int>(pos)];
-      at_position += num;
-      emulator::CheckField(site, "the number of queue buffers at this position", at_position, 1,
-                           que.kMostBuffers);
+      // A queued buffer holds an event ID towards the consumer, and a free one towards the
+      // producer.
+      emulator::Core& core = emulator::Core::Current();
+      core.TakeEventIds(que.kConsumer, que.kProducer, num, site);
+      core.TakeEventIds(que.kProducer, que.kConsumer, std::min<int32_t>(num, depth), site);
     }
     que.count_ = num;
     for (uint32_t i = 0; i < num; ++i) {
@@ -245,7 +246,6 @@ class TPipe {
   }
 
   uint32_t used_ = 0;
-  std::array<uint32_t, static_cast<int>(TPosition::CO1) + 1> queue_buffers_{};
 };
 
 }  // namespace AscendC

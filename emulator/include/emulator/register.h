@@ -60,7 +60,7 @@ EMULATOR_INLINE simd::F32 Flushed(simd::F32 value) {
 // Finishes an arithmetic instruction: lanes outside the mask become zero.
 template <typename Vector>
 EMULATOR_INLINE void Produce(Register& dst, Vector value, simd::U32 taints, simd::U32 mask,
-                             Site site, double cycles = cost::kRepeat) {
+                             Site site, double cycles = cost::kRepeatCycles) {
   Charge(Core::kArithmeticUnit, cycles, site);
   dst.Set(reinterpret_cast<simd::U32>(value) & mask, taints & mask);
 }
@@ -75,7 +75,7 @@ EMULATOR_INLINE std::enable_if_t<(std::is_scalar_v<std::decay_t<Args>> && ...)> 
   if constexpr (emulator::kStrict) {
     Core::Current().BeginFunction(emulator::Site());
     funcPtr(args...);
-    Core::Current().EndFunction(emulator::cost::kVectorStartup);
+    Core::Current().EndFunction(emulator::cost::kVectorStartupCycles);
   } else {
     emulator::pending.Call<funcPtr, emulator::simd::kBytes>(args...);
   }
@@ -127,7 +127,7 @@ EMULATOR_REGISTER_CALL void Load(RegTensor<T>& dstReg, T* srcAddr, EMULATOR_SITE
   using namespace emulator;
   simd::U32 taints{};
   if constexpr (kStrict) {
-    Charge(Core::kLoadUnit, cost::kUnalignedRegisterAccess, site);
+    Charge(Core::kLoadUnit, hardware::kUnalignedRegisterAccessCycles, site);
     Core::Current().CheckAligned(srcAddr, sizeof(T));
     taints = simd::Load<simd::U32>(Core::Current().Read(srcAddr, simd::kBytes, true));
     const simd::U32 unfenced = taints & (kUnfenced * 0x01010101U);
@@ -142,7 +142,7 @@ EMULATOR_REGISTER_CALL void Store(T* dstAddr, RegTensor<T>& srcReg, uint32_t cou
   using namespace emulator;
   const uint32_t bytes = count * sizeof(T);
   if constexpr (kStrict) {
-    Charge(Core::kStoreUnit, cost::kUnalignedRegisterAccess, site);
+    Charge(Core::kStoreUnit, hardware::kUnalignedRegisterAccessCycles, site);
     CheckField(site, "count", count, 1, simd::kBytes / sizeof(T));
     Core::Current().CheckAligned(dstAddr, sizeof(T));
     Core::Current().StoreInFunction(dstAddr, reinterpret_cast<uint8_t*>(&srcReg.taints), bytes);
@@ -158,7 +158,7 @@ EMULATOR_REGISTER_CALL void Store(T* dstAddr, RegTensor<T>& srcReg, uint32_t cou
 EMULATOR_REGISTER_CALL void UnPack(RegTensor<uint32_t>& dstReg, RegTensor<uint16_t>& srcReg,
                                    EMULATOR_SITE) {
   using namespace emulator;
-  Charge(Core::kArithmeticUnit, cost::kRepeat, site);
+  Charge(Core::kArithmeticUnit, cost::kRepeatCycles, site);
   const simd::U32 taints = srcReg.taints;
   dstReg.SetSpread(srcReg.front, simd::ZeroExtend(simd::Load<simd::U16>(&taints)));
 }
@@ -167,7 +167,7 @@ EMULATOR_REGISTER_CALL void UnPack(RegTensor<uint32_t>& dstReg, RegTensor<uint16
 EMULATOR_REGISTER_CALL void Pack(RegTensor<uint16_t>& dstReg, RegTensor<uint32_t>& srcReg,
                                  EMULATOR_SITE) {
   using namespace emulator;
-  Charge(Core::kArithmeticUnit, cost::kRepeat, site);
+  Charge(Core::kArithmeticUnit, cost::kRepeatCycles, site);
   const simd::U16 packed = srcReg.low_halves;
   simd::U32 bits{};
   simd::U32 taints = simd::U32{} + kNeverWritten * 0x01010101U;
@@ -194,7 +194,7 @@ EMULATOR_REGISTER_CALL void Cast(RegTensor<T>& dstReg, RegTensor<U>& srcReg, Mas
   } else if constexpr (std::is_same_v<U, bfloat16_t>) {
     Produce(dstReg, srcReg.bits << 16, taints | taints << 16, mask.lanes, site);
   } else if constexpr (std::is_same_v<T, half>) {
-    Charge(Core::kArithmeticUnit, cost::kRepeat, site);
+    Charge(Core::kArithmeticUnit, cost::kRepeatCycles, site);
     dstReg.SetSpread(simd::ToHalf(reinterpret_cast<simd::F32>(srcReg.bits & mask.lanes)),
                      taints & mask.lanes);
   } else {
@@ -229,7 +229,7 @@ EMULATOR_REGISTER_CALL void Div(RegTensor<float>& dstReg, RegTensor<float>& srcR
                                 RegTensor<float>& srcReg1, MaskReg& mask, EMULATOR_SITE) {
   using namespace emulator;
   Produce(dstReg, Flushed(Flushed(srcReg0.floats()) / Flushed(srcReg1.floats())),
-          srcReg0.taints | srcReg1.taints, mask.lanes, site, cost::kDivideRepeat);
+          srcReg0.taints | srcReg1.taints, mask.lanes, site, cost::kDivideRepeatCycles);
 }
 
 EMULATOR_REGISTER_CALL void Muls(RegTensor<float>& dstReg, RegTensor<float>& srcReg,

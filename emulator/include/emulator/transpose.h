@@ -136,8 +136,9 @@ void TransDataTo5HD(uint64_t dstList[NCHW_CONV_ADDR_LIST_SIZE],
     core.Issue(Pipe::kVector, site);
     // Fast mode never holds this instruction back, so its result is not aliased.
     core.NoteStore(BlockAt(dstList[0], 0), 0);
-    core.pipes().Occupy(Pipe::kVector, cost::kVectorStartup +
-                                           cost::kRepeat * static_cast<double>(params.repeatTimes));
+    core.pipes().Occupy(
+        Pipe::kVector,
+        cost::kVectorStartupCycles + cost::kRepeatCycles * static_cast<double>(params.repeatTimes));
   } else {
     pending.Settle();
   }

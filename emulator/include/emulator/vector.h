@@ -85,7 +85,7 @@ struct VectorInstruction {
   uint32_t source_count;
   simd::U32 (*compute)(const Lanes& first, const Lanes& second, float scalar);
   float scalar = 0;
-  double cycles_per_repeat = cost::kRepeat;
+  double cycles_per_repeat = cost::kRepeatCycles;
   bool may_accumulate = false;  // dst may be the second source with a repeat stride of 0.
 
   bool adds_to_dst = false;
@@ -274,7 +274,7 @@ inline void MulAddDst(const LocalTensor<float>& dst, const LocalTensor<float>& s
                       EMULATOR_SITE) {
   using namespace emulator;
   VectorInstruction instruction = Strided(dst, src0, src1, params, lane_op::Multiply, site);
-  instruction.cycles_per_repeat = cost::kMultiplyAddRepeat;
+  instruction.cycles_per_repeat = cost::kMultiplyAddRepeatCycles;
   instruction.adds_to_dst = true;
   instruction.RunRepeats(mask, repeatTime, site);
 }
@@ -338,8 +338,8 @@ inline void Cast(const LocalTensor<int32_t>& dst, const LocalTensor<int64_t>& sr
   if (roundMode != RoundMode::CAST_NONE)
     Refuse(site, "rounding", "int64 to int32 takes CAST_NONE only");
   // A repeat is sized by the wider type, so 64 lanes take two.
-  VectorInstruction{Operand::Dense(dst), {Operand::Dense(src)}, 1, lane_op::Copy, 0,
-                    2 * cost::kRepeat}
+  VectorInstruction{Operand::Dense(dst),    {Operand::Dense(src)}, 1, lane_op::Copy, 0,
+                    2 * cost::kRepeatCycles}
       .RunCount(count, site);
 }
 
@@ -383,8 +383,8 @@ void Div(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTenso
   using namespace emulator;
   RequireFloat<T>("Div", site);
   VectorInstruction{
-      Operand::Dense(dst), {Operand::Dense(src0), Operand::Dense(src1)}, 2, lane_op::Divide, 0,
-      cost::kDivideRepeat}
+      Operand::Dense(dst),      {Operand::Dense(src0), Operand::Dense(src1)}, 2, lane_op::Divide, 0,
+      cost::kDivideRepeatCycles}
       .RunCount(count, site);
 }
 
@@ -461,7 +461,7 @@ void Duplicate(const LocalTensor<T>& dst, const T& scalarValue, const int32_t& c
   using namespace emulator;
 #if ASCOPS_STRICT
   VectorInstruction fill{Operand::Dense(dst), {}, 0, lane_op::Fill, ScalarBits(scalarValue)};
-  fill.cycles_per_repeat = cost::kRepeat * sizeof(T) / sizeof(float);
+  fill.cycles_per_repeat = cost::kRepeatCycles * sizeof(T) / sizeof(float);
   fill.RunCount(count, site);
 #else
   pending.Call<Fill<T> >(dst.GetPhyAddr(), scalarValue, count);

@@ -1,0 +1,3 @@
+#pragma once
+
+__simt_callee__ float __uint_as_float(uint32_t);
