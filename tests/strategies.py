@@ -7,20 +7,27 @@ from hypothesis import strategies as st
 
 # On both sides of a block, a vector, a repeat and a tile.
 AWKWARD = [1, 1, 2, 2, 3, 5, 7, 8, 9, 15, 16, 17, 31, 33, 64, 65, 129, 257, 1000, 4099, 70001]
-LAYOUTS = ["contiguous", "contiguous", "channels_last", "permuted", "sliced", "broadcast"]
+HUGE = [16383, 16385, 65535, 65536, 1_100_000, 2_500_001]
+LAYOUTS = ["contiguous", "contiguous", "channels_last", "permuted", "sliced"]
+# Only an input may hold one element in several places.
+INPUT_LAYOUTS = [*LAYOUTS, "broadcast", "overlapping"]
+# Most cases are small. A few are large enough for several levels of sums and a split reduction.
+SCALES = st.sampled_from([1] * 11 + [20])
 
 
 @st.composite
 def shapes(draw, rank, most_elements=150_000):
+    scale = draw(SCALES)
+    sizes = AWKWARD + HUGE * (scale > 1)
     shape = [1] * rank
     for axis in draw(st.permutations(range(rank))):
-        room = most_elements // math.prod(shape)
-        shape[axis] = draw(st.sampled_from([size for size in AWKWARD if size <= room]))
+        room = scale * most_elements // math.prod(shape)
+        shape[axis] = draw(st.sampled_from([size for size in sizes if size <= room]))
     return shape
 
 
 @st.composite
-def views(draw, shape, dtype, layouts=LAYOUTS):
+def views(draw, shape, dtype, layouts=INPUT_LAYOUTS):
     """Returns a view of the shape, and its storage."""
     layout = draw(st.sampled_from(layouts))
     rank = len(shape)
@@ -32,6 +39,10 @@ def views(draw, shape, dtype, layouts=LAYOUTS):
     strides, span = [0] * rank, 1
     for axis in reversed(order):
         if layout == "broadcast" and draw(st.booleans()):
+            continue
+        if layout == "overlapping":
+            strides[axis] = draw(st.sampled_from([1, span // 2 + 1, span]))
+            span += strides[axis] * max(shape[axis] - 1, 0)
             continue
         strides[axis] = span * (draw(st.sampled_from([1, 1, 2])) if layout == "sliced" else 1)
         span = strides[axis] * max(shape[axis], 1)
@@ -48,7 +59,9 @@ def tensors(draw, shape, dtype, finite=False):
     values = torch.randn(
         storage.shape, dtype=torch.complex128 if dtype.is_complex else None, generator=generator
     )
-    storage.copy_(values + draw(st.sampled_from([0, 3])))
+    # Equal terms round the same way every time, which is the worst case for a long sum.
+    spread, center = draw(st.sampled_from([(1, 0), (1, 3), (0, 0.1)]))
+    storage.copy_(spread * values + center)
     special = draw(st.sampled_from([None, None, None, math.nan, math.inf]))
     if special is not None and not finite:
         storage[torch.randint(len(storage), (2,), generator=generator)] = special
@@ -68,5 +81,4 @@ class Output:
 
 
 def outputs(shape, dtype):
-    layouts = [layout for layout in LAYOUTS if layout != "broadcast"]
-    return views(shape, dtype, layouts).map(lambda made: Output(*made))
+    return views(shape, dtype, LAYOUTS).map(lambda made: Output(*made))

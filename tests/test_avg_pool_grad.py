@@ -14,7 +14,7 @@ from tests.references import average_pool_gradient, same_padding, window_count
 from tests.strategies import outputs, shapes, tensors
 
 DTYPES = [*FLOATS, *FLOATS, torch.float64]
-STEPS = st.integers(1, 4) | st.sampled_from([1, 2, 7, 19, 70, 300])
+STEPS = st.integers(1, 4) | st.sampled_from([1, 2, 7, 19, 70, 239, 241, 300, 4000])
 
 
 def check(mode, grad, shape, *attributes, out=None):

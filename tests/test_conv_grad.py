@@ -13,6 +13,7 @@ from tests.strategies import outputs, tensors
 
 ALL = [True, True, True]
 CHANNELS = st.sampled_from([1, 1, 2, 3, 8, 16, 17, 40, 130, 270])
+DEEP = st.sampled_from([4000, 4200, 16_383, 16_400, 65_535, 65_537])
 
 
 def backward(grad, x, weight, stride, padding, dilation, groups, mask, out=None):
@@ -57,7 +58,19 @@ def test_matches_pytorch(mode, data):
     padding = each(
         st.sampled_from([0, 0, 1, 1, 2, 5]), 4 if axes == 2 and data.draw(st.booleans()) else axes
     )
-    if data.draw(st.integers(0, 7)) == 0:  # Patches.
+    style = data.draw(st.sampled_from(["plain"] * 6 + ["patches", "long", "long", "deep", "wide"]))
+    if style == "long":  # Around the depthwise kernel's most taps, and what L1 holds.
+        lengths = [[31, 239, 241, 700], [7, 13, 15, 16, 17], [3, 6, 7]][axes - 1]
+        kernel, groups = each(st.sampled_from(lengths), axes), min(groups, 40)
+        inputs, filters = min(inputs, 17), min(filters, 17)
+        sizes = [size + (k - 1) * d for size, k, d in zip(sizes, kernel, dilation, strict=True)]
+    if style == "deep":  # Sums over channels that need parts, and rows too far apart for one copy.
+        groups, inputs, filters = 1, *data.draw(st.permutations([3, data.draw(DEEP)]))
+        sizes, kernel = [min(size, 3) for size in sizes], [min(k, 2) for k in kernel]
+    if style == "wide":  # Rows longer than a box, and sums over windows that need parts.
+        sizes = [*(min(size, 2) for size in sizes[1:]), data.draw(DEEP)]
+        groups, inputs, filters = min(groups, 3), min(inputs, 3), min(filters, 3)
+    if style == "patches":
         stride, padding, dilation = kernel, [0] * axes, [1] * axes
         sizes = [min(size, 5) * k for size, k in zip(sizes, kernel, strict=True)]
     shape = [data.draw(st.integers(1, 3)), groups * inputs, *sizes]
@@ -106,6 +119,38 @@ def test_long_sums_stay_accurate(mode, groups):
     check(
         mode, [4, 2, 300, 300], [2, 2 // groups, 1, 1], *window, make=lambda s: torch.full(s, 0.1)
     )
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize(
+    ("stored", "shape"),
+    [
+        ([1, 1, 1, 1], [1, 3, 256, 256]),
+        ([1, 5, 1, 1], [32, 5, 56, 56]),
+        ([2, 6, 1], [2, 6, 2]),
+        ([1, 2, 70_000], [7, 2, 70_000]),
+    ],
+)
+def test_a_sum_over_expanded_axes_counts_every_copy(mode, stored, shape, dtype):
+    grad = torch.full(stored, 0.1, dtype=dtype).expand(shape)
+    weight = grad.new_ones(shape[1], 1, *[1] * (len(shape) - 2))
+    window = ([1], [0], [1], shape[1])
+    with running_in(mode):
+        gradients = backward(grad, grad, weight, *window, ALL)
+    assert_convolution(gradients, (grad, grad, weight), *window)
+
+
+def test_a_wide_depthwise_filter_has_a_plan(mode):
+    check(mode, [1, 96, 2, 512], [96, 1, 13, 13], [1, 1], [6, 6], [1, 1], 96, [True, False, False])
+
+
+@pytest.mark.parametrize("grad_channels", [0, 4])
+def test_no_input_channels_give_what_pytorch_does(mode, grad_channels):
+    operands = torch.ones(2, grad_channels, 5), torch.ones(2, 0, 6), torch.ones(4, 0, 2)
+    arguments = (*operands, [4], [1], [0], [1], False, [0], 1, ALL)
+    with running_in(mode):
+        got = ascops.convolution_backward(*arguments)
+    torch.testing.assert_close(got, torch.ops.aten.convolution_backward(*arguments))
 
 
 def test_long_sums_over_channels_stay_accurate(mode):

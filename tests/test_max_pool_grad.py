@@ -15,6 +15,7 @@ from tests.references import max_pool_gradient, window_count
 from tests.strategies import LAYOUTS, outputs, shapes, tensors, views
 
 DTYPES = [*FLOATS, *FLOATS, torch.float64]
+LONG = st.sampled_from([2, 3, 11, 12, 16, 17, 129, 300])  # Around 128 and 255 cells, in 1-D or 2-D.
 FORWARD = {2: F.adaptive_max_pool2d, 3: F.adaptive_max_pool3d}
 BACKWARD = {2: ascops.adaptive_max_pool2d_backward, 3: ascops.adaptive_max_pool3d_backward}
 
@@ -22,7 +23,7 @@ BACKWARD = {2: ascops.adaptive_max_pool2d_backward, 3: ascops.adaptive_max_pool3
 def check_drawn(mode, data, backward, shape, axes, indices):
     dtype = data.draw(st.sampled_from(DTYPES))
     index_type = data.draw(st.sampled_from([torch.int32, torch.int64]))
-    view, _ = data.draw(views(indices.shape, index_type, LAYOUTS[:-1]))
+    view, _ = data.draw(views(indices.shape, index_type, LAYOUTS))
     grad = data.draw(tensors(indices.shape, dtype))
     out = data.draw(outputs(shape, dtype))
     with running_in(mode):
@@ -43,6 +44,7 @@ def test_adaptive_matches_the_definition(mode, data):
         data.draw(
             st.sampled_from([count for count in range(1, 34) if size % count == 0])
             | st.integers(1, min(size + 2, 40))
+            | st.sampled_from([size // 2 + 1, min(3 * size, 300), 13])
         )
         for size in shape[-axes:]
     ]
@@ -55,13 +57,14 @@ def test_adaptive_matches_the_definition(mode, data):
 def test_argmax_matches_the_definition(mode, data):
     shape = data.draw(shapes(data.draw(st.integers(4, 5)), 20_000))
     sizes = shape[-3:]
-    kernel = [data.draw(st.integers(1, min(size, 5))) for size in sizes]
-    stride = [data.draw(st.integers(1, 6)) for _ in sizes]
+    kernel = [min(data.draw(st.integers(1, 5) | LONG), size) for size in sizes]
+    stride = [data.draw(st.integers(1, 6) | st.just(k)) for k in kernel]
     padding = [data.draw(st.integers(0, k // 2)) for k in kernel]
-    dilation = [data.draw(st.sampled_from([1, 1, 2, 3])) for _ in sizes]
+    dilation = [data.draw(st.sampled_from([1, 1, 1, 2, 3, 12])) for _ in sizes]
     ceil_mode = data.draw(st.booleans())
     spans = [(k - 1) * d + 1 for k, d in zip(kernel, dilation, strict=True)]
-    assume(min(map(window_count, sizes, spans, stride, padding, padding, [ceil_mode] * 3)) > 0)
+    counts = list(map(window_count, sizes, spans, stride, padding, padding, [ceil_mode] * 3))
+    assume(min(counts) > 0 and math.prod([*shape[:-3], *counts, *kernel]) < 2e6)
     attributes = (kernel, stride, padding, dilation, ceil_mode)
     best, indices = F.max_pool3d_with_indices(random_input(shape), *attributes)
     assume(best.isfinite().all())
@@ -139,6 +142,20 @@ def test_a_cell_that_dilation_skips_is_refused(mode):
     window = ([1, 1, 2], 1, 0, [1, 1, 2], False)
     with running_in(mode), pytest.raises(ascops.AclnnError, match="indices holds 1"):
         ascops.max_pool3d_with_indices_backward(grad, x, *window, grad.long())
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.float64])
+@pytest.mark.parametrize("axis", range(3))
+def test_a_window_wholly_in_padding_contributes_nothing(mode, axis, dtype):
+    shape, kernel, padding, dilation = ([value] * 3 for value in (3, 1, 0, 1))
+    kernel[axis], padding[axis], dilation[axis] = 2, 1, 4
+    x, window = torch.ones(2, 2, *shape), (kernel, 1, padding, dilation, False)
+    grad, indices = F.max_pool3d_with_indices(x, *window)
+    with running_in(mode):
+        got = ascops.max_pool3d_with_indices_backward(
+            torch.ones_like(grad, dtype=dtype), x.to(dtype), *window, indices
+        )
+    assert not got.any()
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,7 @@ def test_matches_pytorch(mode, data):
     shape = data.draw(shapes(axes + data.draw(st.integers(1, 2)), 80_000))
     padding = []
     for size in shape[: -axes - 1 : -1]:
-        room = 400_000 * size // math.prod(padded(shape, padding)) - size
+        room = max(400_000, 3 * math.prod(shape)) * size // math.prod(padded(shape, padding)) - size
         most = min(size - 1 if kind == "reflection" else 20_000, room // 2)
         amounts = st.integers(-min(size, 2), min(most, 3)) | st.integers(-size, most)
         front, back = data.draw(amounts), data.draw(amounts)

@@ -56,6 +56,15 @@ def test_matches_pytorch(mode, data):
     out.assert_gaps_untouched()
 
 
+@pytest.mark.parametrize("keepdim", [False, True])
+def test_a_rank_above_8_is_taken_where_axes_merge(mode, keepdim):
+    x, dim = torch.randn([2] * 12 + [1] * 8), [0, 1, 2, 6, 7, 11, *range(13, 20)]
+    with running_in(mode):
+        assert_linear_map(ascops.mean(x, dim, keepdim), reference(dim, keepdim), x)
+        with pytest.raises(ascops.AclnnError, match=r"leaves rank 12 .* the limit is 8"):
+            ascops.mean(x, list(range(0, 12, 2)), keepdim)
+
+
 @pytest.mark.parametrize(
     ("shape", "dim"),
     [([3_000_001], [0]), ([700_001, 3], [0]), ([40_000, 64], [0]), ([3, 900_001], [1])],
@@ -157,7 +166,6 @@ def test_views_are_read_in_place(soc):
         (torch.ones(2, 3), {"dim": 0}, r"out has shape \[2\]; it must be \[3\]"),
         (torch.ones(2, 3), {"dim": 1, "dtype": torch.int32}, "cannot be cast"),
         (torch.ones(2, 3).bool(), {"dim": 1}, "bool"),
-        (torch.ones([2] + [1] * 8), {"dim": 1}, "rank 9; the limit is 8"),
     ],
 )
 def test_refusals_leave_the_output_untouched(x, arguments, message):
