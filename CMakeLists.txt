@@ -21,30 +21,34 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-psabi;-Wno-unk
                     "$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${ASCOPS_WERROR}>>:-Werror>")
 include_directories(${PROJECT_SOURCE_DIR})
 
-# An operator has a file of this name in op_kernel/, op_host/ and op_api/.
-set(OPERATORS avg_pool_grad conv_grad max_pool_grad pad_grad reduce_mean)
+file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS op_kernel/*.asc op_kernel/*.aicpu)
+file(GLOB_RECURSE host_sources CONFIGURE_DEPENDS op_host/*.cpp)
+file(GLOB api_sources CONFIGURE_DEPENDS op_api/aclnn/*.cpp op_api/runtime/*.cpp)
+list(FILTER api_sources EXCLUDE REGEX "/backend_[a-z]+.cpp$")
 
-foreach(operator IN LISTS OPERATORS)
-  list(APPEND host_sources op_host/${operator}.cpp)
-  list(APPEND api_sources op_api/${operator}.cpp)
-  file(GLOB sources CONFIGURE_DEPENDS op_kernel/${operator}.asc op_kernel/${operator}.aicpu)
-  list(APPEND kernel_sources ${sources})
+# Each path that a family's header quotes in a comment becomes another name for that header.
+set(public_headers ${PROJECT_SOURCE_DIR}/op_api/include ${PROJECT_BINARY_DIR}/include)
+file(GLOB headers RELATIVE ${PROJECT_SOURCE_DIR}/op_api/include op_api/include/ascops/*.h)
+foreach(header IN LISTS headers)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS op_api/include/${header})
+  file(STRINGS op_api/include/${header} comments REGEX "^[/ ]\\*")
+  string(REGEX MATCHALL "[a-z]+/[a-z0-9_]+\\.h" aliases "${comments}")
+  foreach(alias IN LISTS aliases)
+    file(CONFIGURE OUTPUT include/${alias} CONTENT "#include \"${header}\"\n")
+  endforeach()
 endforeach()
-list(APPEND api_sources op_api/descriptors.cpp op_api/executor.cpp op_api/kernel_library.cpp
-     op_api/max_pool_indices.cpp)
 
-add_library(planner OBJECT op_host/chip.cpp op_host/conv_grad_cube.cpp op_host/conv_grad_depthwise.cpp
-            ${host_sources})
+add_library(planner OBJECT ${host_sources})
 target_compile_options(planner PRIVATE $<$<CONFIG:Release>:-O2>)
 
 # ---- The CPU library, and the kernels once for each emulated target ----
 
-add_library(ascops SHARED ${api_sources} op_api/backend_cpu.cpp emulator/acl.cpp emulator/threads.cpp)
+add_library(ascops SHARED ${api_sources} op_api/runtime/backend_cpu.cpp emulator/acl.cpp emulator/threads.cpp)
 target_compile_options(ascops PRIVATE $<$<CONFIG:Release>:-O2>)
 target_include_directories(ascops PUBLIC
-  "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/op_api/include;${PROJECT_SOURCE_DIR}/emulator/include>"
+  "$<BUILD_INTERFACE:${public_headers};${PROJECT_SOURCE_DIR}/emulator/include>"
   "$<INSTALL_INTERFACE:ascops/include;ascops/include/cpu>")
-set_source_files_properties(op_api/max_pool_indices.cpp PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(op_host/pool/max_pool_indices.cpp PROPERTIES COMPILE_OPTIONS -O3)
 find_package(Threads REQUIRED)
 find_package(OpenMP)
 target_link_libraries(ascops PRIVATE planner Threads::Threads ${CMAKE_DL_LIBS}
@@ -56,7 +60,7 @@ function(write_unit name)
   string(JOIN "" includes "#include \"kernel_operator.h\"\n" ${includes})
   file(CONFIGURE OUTPUT ${name}.cpp CONTENT "${includes}")
 endfunction()
-set(simt_sources ${PROJECT_SOURCE_DIR}/op_kernel/max_pool_grad.asc)
+set(simt_sources ${PROJECT_SOURCE_DIR}/op_kernel/pool/max_pool_grad.asc)
 set(simd_sources ${kernel_sources})
 list(REMOVE_ITEM simd_sources ${simt_sources})
 write_unit(kernels ${kernel_sources})
@@ -112,7 +116,7 @@ set_source_files_properties(${PROJECT_BINARY_DIR}/simt_kernels.cpp PROPERTIES
                             COMPILE_OPTIONS "${watch_accesses}")
 
 install(TARGETS ascops EXPORT ascops DESTINATION ascops/lib)
-install(DIRECTORY op_api/include/ DESTINATION ascops/include)
+install(DIRECTORY ${public_headers} DESTINATION ascops)
 install(DIRECTORY emulator/include/acl emulator/include/aclnn DESTINATION ascops/include/cpu)
 install(EXPORT ascops FILE ascops-config.cmake NAMESPACE ascops:: DESTINATION ascops/lib/cmake/ascops)
 

@@ -32,9 +32,9 @@ if("${version}" VERSION_GREATER_EQUAL 9.1)
 endif()
 set(ASCOPS_NPU_ARCHS "${known}" CACHE STRING "Device architectures: dav-2201, dav-3510")
 
-add_library(ascops_npu SHARED ${api_sources} op_api/backend_npu.cpp)
+add_library(ascops_npu SHARED ${api_sources} op_api/runtime/backend_npu.cpp)
 target_include_directories(ascops_npu PUBLIC
-  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/op_api/include> $<INSTALL_INTERFACE:ascops/include>)
+  "$<BUILD_INTERFACE:${public_headers}>" $<INSTALL_INTERFACE:ascops/include>)
 target_include_directories(ascops_npu SYSTEM PUBLIC ${cann}/include)
 target_include_directories(ascops_npu SYSTEM PRIVATE ${cann}/include/aclnn)
 target_link_directories(ascops_npu PUBLIC ${cann}/lib64)

@@ -191,13 +191,13 @@ Outcome RunBothPhases(const Call& call) {
   }
   const auto before = memory;
   outcome.status = call.first(x);
-  Expect((outcome.status == ACLNN_SUCCESS) == (executor != nullptr),
-         call.name + ": only a success may give an executor");
+  const bool plans = outcome.status == ACLNN_SUCCESS && call.tensors.back().shape != Ints{-2};
+  Expect(plans == (executor != nullptr), call.name + ": only a success may give an executor");
   // The executor must not depend on its descriptors.
   for (const aclTensor* tensor : x.t) aclDestroyTensor(tensor);
   for (const aclIntArray* array : x.a) aclDestroyIntArray(array);
   aclDestroyBoolArray(x.mask);
-  if (outcome.status == ACLNN_SUCCESS) {
+  if (plans) {
     std::vector<uint8_t> workspace(outcome.workspace_size);
     outcome.status = call.second(call.null_workspace ? nullptr : workspace.data(),
                                  workspace.size() - call.workspace_shortfall, executor, nullptr);
@@ -251,6 +251,22 @@ TEST(ValidCallsRunInEveryMode) {
   }
 }
 
+TEST(EveryEntryInfersItsOutputShapes) {
+  for (Call call : ValidCalls()) {
+    std::string expected;
+    for (size_t i = call.tensors.size() - call.outputs; i < call.tensors.size(); ++i) {
+      std::string sizes;
+      for (const int64_t size : std::exchange(call.tensors[i].shape, {-2}))
+        sizes += (sizes.empty() ? "" : ", ") + std::to_string(size);
+      expected += (expected.empty() ? "[[" : ", [") + sizes + "]";
+    }
+    const Outcome outcome = RunBothPhases(call);
+    Expect(outcome.status == ACLNN_SUCCESS && !outcome.touched, ascopsGetLastError());
+    ExpectContains(ascopsDescribeShapes(), expected + "]");
+    ExpectRefused(call, kInvalid, "must", [](Call& c) { c.tensors[0].shape[0] = -1; });
+  }
+}
+
 TEST(NullTensor) {
   SpoilEachTensor(kNull, "must not be null", [](Tensor& t) { t.null = true; });
 }
@@ -278,7 +294,7 @@ TEST(NullsAreTestedFirst) {
 
 TEST(WrongRank) {
   SpoilEachTensor(kInvalid, "must", [](Tensor& t) { t.shape.resize(6, 1); });
-  SpoilEachTensor(kInvalid, "rank 9", [](Tensor& t) { t.shape.resize(9, 1); });
+  SpoilEachTensor(kInvalid, "rank 65", [](Tensor& t) { t.shape.resize(65, 1); });
 }
 
 TEST(WrongShape) {

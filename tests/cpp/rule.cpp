@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "op_host/chip.h"
+#include "op_host/common/chip.h"
 
 namespace testing {
 namespace {

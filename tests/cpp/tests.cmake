@@ -15,7 +15,7 @@ add_library(test_runner OBJECT ${here}/runner.cpp)
 target_compile_options(test_runner PRIVATE -O0)
 
 function(add_strict_tests name regbase)
-  add_executable(test_strict_${name} ${strict_tests} ${ARGN} ${here}/rule.cpp op_host/chip.cpp)
+  add_executable(test_strict_${name} ${strict_tests} ${ARGN} ${here}/rule.cpp op_host/common/chip.cpp)
   emulate(test_strict_${name} 1 ${regbase} -O1)
   target_link_libraries(test_strict_${name} PRIVATE checker_${name} test_runner)
   add_test(NAME strict_${name} COMMAND test_strict_${name})

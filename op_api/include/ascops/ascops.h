@@ -1,10 +1,23 @@
-/* What ascops adds to the aclnn interface. Each operator's entries are in aclnnop/. */
+/* What ascops adds to the aclnn interface. Each family of operators has a header beside this one.
+ * The paths quoted in it, CANN's among them, are installed as other names for that header. */
 #pragma once
 
 #include "acl/acl.h"
 #include "aclnn/acl_meta.h"
 
+#ifdef __cplusplus
+#define ASCOPS_API extern "C" __attribute__((visibility("default")))
+#else
 #define ASCOPS_API __attribute__((visibility("default")))
+#endif
+
+/* Declares both phases of an entry: the first checks and plans a call, and the second launches it.
+ */
+#define ASCOPS_ENTRY(name, ...)                                                                 \
+  ASCOPS_API aclnnStatus name##GetWorkspaceSize(__VA_ARGS__, uint64_t* workspaceSize,           \
+                                                aclOpExecutor** executor);                      \
+  ASCOPS_API aclnnStatus name(void* workspace, uint64_t workspaceSize, aclOpExecutor* executor, \
+                              aclrtStream stream)
 
 #ifndef ACLNN_SUCCESS
 #define ACLNN_SUCCESS 0
@@ -12,10 +25,6 @@
 #define ACLNN_ERR_PARAM_INVALID 161002
 #define ACLNN_ERR_RUNTIME_ERROR 361001
 #define ACLNN_ERR_INNER 561000
-#endif
-
-#ifdef __cplusplus
-extern "C" {
 #endif
 
 /* Why the calling thread's latest failed call failed. */
@@ -33,9 +42,9 @@ ASCOPS_API void ascopsDestroyExecutor(aclOpExecutor* executor);
 /* The plan, as JSON. Like the other strings here, it lasts until the thread's next such call. */
 ASCOPS_API const char* ascopsDescribeExecutor(const aclOpExecutor* executor);
 
+/* Given an output whose shape is [-2], a first phase only checks its inputs, and sets *executor to
+ * null. This then gives the shape of each output, or null for one that is masked off, as JSON. */
+ASCOPS_API const char* ascopsDescribeShapes(void);
+
 /* The chip that the calling thread plans for, as JSON; null if there is none. */
 ASCOPS_API const char* ascopsDescribeChip(void);
-
-#ifdef __cplusplus
-}
-#endif

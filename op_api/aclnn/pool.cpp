@@ -1,0 +1,64 @@
+#include "ascops/pool.h"
+
+#include "op_api/runtime/entry.h"
+#include "op_host/pool/avg_pool_grad.h"
+#include "op_host/pool/max_pool_grad.h"
+
+using namespace ascops;
+
+ASCOPS_DEFINE_ENTRY(aclnnAvgPool2dBackward, const aclTensor* gradOutput, const aclTensor* self,
+                    const aclIntArray* kernelSize, const aclIntArray* stride,
+                    const aclIntArray* padding, bool ceilMode, bool countIncludePad,
+                    int64_t divisorOverride, int8_t cubeMathType, aclTensor* gradInput) {
+  return ASCOPS_PLAN(AvgPoolGrad, {ARG(gradInput)}, 2U, INPUT(gradOutput), ARG(self),
+                     ARG(kernelSize), ARG(stride), ARG(padding), ceilMode, countIncludePad,
+                     divisorOverride, cubeMathType);
+}
+
+ASCOPS_DEFINE_ENTRY(aclnnAvgPool3dBackward, const aclTensor* gradOutput, const aclTensor* self,
+                    const aclIntArray* kernelSize, const aclIntArray* stride,
+                    const aclIntArray* padding, bool ceilMode, bool countIncludePad,
+                    int64_t divisorOverride, aclTensor* gradInput) {
+  return ASCOPS_PLAN(AvgPoolGrad, {ARG(gradInput)}, 3U, INPUT(gradOutput), ARG(self),
+                     ARG(kernelSize), ARG(stride), ARG(padding), ceilMode, countIncludePad,
+                     divisorOverride);
+}
+
+ASCOPS_DEFINE_ENTRY(ascopsAvgPoolGrad, const aclTensor* inputGrad,
+                    const aclIntArray* origInputShape, const aclIntArray* ksize,
+                    const aclIntArray* strides, const char* padding, const char* dataFormat,
+                    aclTensor* outGrad) {
+  return ASCOPS_PLAN(GraphAvgPoolGrad, {ARG(outGrad)}, INPUT(inputGrad), ARG(origInputShape),
+                     ARG(ksize), ARG(strides), ARG(padding), ARG(dataFormat));
+}
+
+ASCOPS_DEFINE_ENTRY(ascopsAvgPoolV2Grad, const aclTensor* inputGrad,
+                    const aclIntArray* origInputShape, const aclIntArray* ksize,
+                    const aclIntArray* strides, const char* paddingMode, const aclIntArray* pads,
+                    const char* dataFormat, bool globalPooling, bool ceilMode, bool exclusive,
+                    int64_t divisorOverride, aclTensor* outGrad) {
+  return ASCOPS_PLAN(GraphAvgPoolGrad, {ARG(outGrad)}, INPUT(inputGrad), ARG(origInputShape),
+                     ARG(ksize), ARG(strides), ARG(paddingMode), ARG(dataFormat), ARG(pads),
+                     globalPooling, ceilMode, exclusive, divisorOverride);
+}
+
+ASCOPS_DEFINE_ENTRY(aclnnAdaptiveMaxPool2dBackward, const aclTensor* gradOutput,
+                    const aclTensor* self, const aclTensor* indices, aclTensor* gradInput) {
+  return ASCOPS_PLAN(MaxPoolGrad, {ARG(gradInput)}, 2U, INPUT(gradOutput), ARG(self),
+                     INPUT(indices));
+}
+
+ASCOPS_DEFINE_ENTRY(aclnnAdaptiveMaxPool3dBackward, const aclTensor* gradOutput,
+                    const aclTensor* self, const aclTensor* indices, aclTensor* gradInput) {
+  return ASCOPS_PLAN(MaxPoolGrad, {ARG(gradInput)}, 3U, INPUT(gradOutput), ARG(self),
+                     INPUT(indices));
+}
+
+ASCOPS_DEFINE_ENTRY(aclnnMaxPool3dWithArgmaxBackward, const aclTensor* gradOutput,
+                    const aclTensor* self, const aclTensor* indices, const aclIntArray* kernelSize,
+                    const aclIntArray* stride, const aclIntArray* padding,
+                    const aclIntArray* dilation, bool ceilMode, aclTensor* gradInput) {
+  return ASCOPS_PLAN(MaxPoolGrad, {ARG(gradInput)}, 3U, INPUT(gradOutput), ARG(self),
+                     INPUT(indices), ARG(kernelSize), ARG(stride), ARG(padding), ARG(dilation),
+                     ceilMode);
+}

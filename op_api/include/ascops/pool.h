@@ -1,0 +1,36 @@
+#pragma once
+
+#include "ascops/ascops.h"
+
+/* "aclnnop/aclnn_avgpool2d_backward.h", "aclnnop/aclnn_avgpool3d_backward.h": PyTorch's rules. An
+ * empty stride is the kernel size, and a divisorOverride of 0 is none. */
+ASCOPS_ENTRY(aclnnAvgPool2dBackward, const aclTensor* gradOutput, const aclTensor* self,
+             const aclIntArray* kernelSize, const aclIntArray* stride, const aclIntArray* padding,
+             bool ceilMode, bool countIncludePad, int64_t divisorOverride, int8_t cubeMathType,
+             aclTensor* gradInput);
+ASCOPS_ENTRY(aclnnAvgPool3dBackward, const aclTensor* gradOutput, const aclTensor* self,
+             const aclIntArray* kernelSize, const aclIntArray* stride, const aclIntArray* padding,
+             bool ceilMode, bool countIncludePad, int64_t divisorOverride, aclTensor* gradInput);
+
+/* "ascops/avg_pool_grad.h": TensorFlow's AvgPoolGrad, whose padding is SAME or VALID and dataFormat
+ * NHWC or NCHW, and the graph operator AvgPoolV2Grad. Its pads (top, bottom, left, right) and
+ * ceilMode count only where paddingMode is CALCULATED. */
+ASCOPS_ENTRY(ascopsAvgPoolGrad, const aclTensor* inputGrad, const aclIntArray* origInputShape,
+             const aclIntArray* ksize, const aclIntArray* strides, const char* padding,
+             const char* dataFormat, aclTensor* outGrad);
+ASCOPS_ENTRY(ascopsAvgPoolV2Grad, const aclTensor* inputGrad, const aclIntArray* origInputShape,
+             const aclIntArray* ksize, const aclIntArray* strides, const char* paddingMode,
+             const aclIntArray* pads, const char* dataFormat, bool globalPooling, bool ceilMode,
+             bool exclusive, int64_t divisorOverride, aclTensor* outGrad);
+
+/* "aclnnop/aclnn_adaptive_max_pool2d_backward.h", "aclnnop/aclnn_adaptive_max_pool3d_backward.h",
+ * "aclnnop/aclnn_max_pool3d_with_argmax_backward.h": indices, int32 or int64, holds each window's
+ * cell as an offset within its plane. */
+ASCOPS_ENTRY(aclnnAdaptiveMaxPool2dBackward, const aclTensor* gradOutput, const aclTensor* self,
+             const aclTensor* indices, aclTensor* gradInput);
+ASCOPS_ENTRY(aclnnAdaptiveMaxPool3dBackward, const aclTensor* gradOutput, const aclTensor* self,
+             const aclTensor* indices, aclTensor* gradInput);
+ASCOPS_ENTRY(aclnnMaxPool3dWithArgmaxBackward, const aclTensor* gradOutput, const aclTensor* self,
+             const aclTensor* indices, const aclIntArray* kernelSize, const aclIntArray* stride,
+             const aclIntArray* padding, const aclIntArray* dilation, bool ceilMode,
+             aclTensor* gradInput);

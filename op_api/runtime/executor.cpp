@@ -1,0 +1,157 @@
+#include "op_api/runtime/executor.h"
+
+#include <memory>
+#include <sstream>
+
+namespace ascops {
+namespace {
+
+// Callers hold this as an aclOpExecutor, which CANN's own functions must never be given.
+struct Executor {
+  std::string_view entry;
+  Chip chip;
+  std::vector<Operand> operands;
+  std::shared_ptr<const Plan> plan;
+  std::vector<Launcher> launchers;
+  std::vector<Argument> uses;  // Of each operand, by the plan.
+};
+
+const Executor& Open(const aclOpExecutor* handle) {
+  RequireNotNull(handle, "executor");
+  return *reinterpret_cast<const Executor*>(handle);
+}
+
+void CheckAddresses(const Executor& executor, void* const* addresses) {
+  const auto& uses = executor.uses;
+  for (size_t i = 0; i < uses.size(); ++i) {
+    const Tensor& tensor = executor.operands[i].tensor;
+    if (uses[i].span_bytes == 0) continue;
+    if (addresses[i] == nullptr) Fail(ACLNN_ERR_PARAM_NULLPTR, tensor.name, " has no data");
+    const auto begin = reinterpret_cast<uintptr_t>(addresses[i]);
+    Require(begin % SizeOf(tensor.dtype) == 0, tensor.name, " is at ", addresses[i],
+            "; it must be aligned to ", SizeOf(tensor.dtype), " bytes");
+    for (size_t j = 0; j < uses.size() && uses[i].output; ++j) {
+      const auto other = reinterpret_cast<uintptr_t>(addresses[j]);
+      Require(j == i || uses[j].span_bytes == 0 || begin >= other + uses[j].span_bytes ||
+                  other >= begin + uses[i].span_bytes,
+              tensor.name, " overlaps ", executor.operands[j].tensor.name,
+              "; an output needs memory of its own");
+    }
+  }
+}
+
+void Run(const Executor& executor, void* const* addresses, void* workspace, aclrtStream stream) {
+  const Plan& plan = *executor.plan;
+  if (plan.workspace_bytes > 0) {
+    RequireNotNull(workspace, "workspace");
+    Require(reinterpret_cast<uintptr_t>(workspace) % sizeof(double) == 0, "workspace is at ",
+            workspace, "; it must be aligned to 8 bytes");
+  }
+  CheckAddresses(executor, addresses);
+  if (plan.check_contents && backend::DataIsOnHost())
+    plan.check_contents(addresses, backend::ForEachOnHost);
+  backend::BeginRun(executor.chip);
+  for (size_t i = 0; i < plan.launches.size(); ++i) {
+    const Launch& launch = plan.launches[i];
+    LaunchArguments arguments{launch.blocks, stream, {}, launch.tiling.get()};
+    for (size_t j = 0; j < launch.arguments.size(); ++j) {
+      const Argument& argument = launch.arguments[j];
+      void* base = argument.operand == Tensor::kWorkspace ? workspace : addresses[argument.operand];
+      arguments.tensors[j] = static_cast<uint8_t*>(base) + argument.offset;
+    }
+    backend::Start(executor.chip, launch, executor.launchers[i], arguments);
+  }
+}
+
+std::string Quoted(const std::string& text) {
+  std::string quoted = "\"";
+  for (const char letter : text) quoted += letter == '\n' ? "\\n" : std::string(1, letter);
+  return quoted + '"';
+}
+
+template <typename Write>
+const char* Json(const char* entry, Write write) {
+  thread_local std::string text;
+  const aclnnStatus status = Guard(entry, [&] {
+    std::ostringstream json;
+    json.imbue(std::locale::classic());
+    write(json);
+    text = json.str();
+  });
+  return status == ACLNN_SUCCESS ? text.c_str() : nullptr;
+}
+
+}  // namespace
+
+aclOpExecutor* MakeExecutor(std::string_view entry, const Chip& chip, std::vector<Operand> operands,
+                            std::shared_ptr<const Plan> plan) {
+  auto made = std::make_unique<Executor>(
+      Executor{entry, chip, std::move(operands), std::move(plan), {}, {}});
+  made->uses.resize(made->operands.size());
+  for (const Launch& launch : made->plan->launches) {
+    made->launchers.push_back(FindLauncher(backend::KernelLibrary(chip), launch.kernel));
+    backend::Prepare(launch);
+    for (const Argument& argument : launch.arguments) {
+      if (argument.operand == Tensor::kWorkspace) continue;
+      made->uses[argument.operand] = argument;
+      made->uses[argument.operand].span_bytes = made->operands[argument.operand].tensor.SpanBytes();
+    }
+  }
+  return reinterpret_cast<aclOpExecutor*>(made.release());
+}
+
+aclnnStatus SecondPhase(const char* entry, void* workspace, uint64_t workspace_size,
+                        aclOpExecutor* executor, aclrtStream stream) {
+  return Guard(entry, [&] {
+    const std::unique_ptr<const Executor> used_up(&Open(executor));
+    const uint64_t needed = used_up->plan->workspace_bytes;
+    if (needed > 0) RequireNotNull(workspace, "workspace");
+    Require(workspace_size >= needed, "workspaceSize is ", workspace_size, "; the plan needs ",
+            needed);
+    std::vector<void*> addresses;
+    for (const Operand& operand : used_up->operands) addresses.push_back(operand.data);
+    Run(*used_up, addresses.data(), workspace, stream);
+  });
+}
+
+}  // namespace ascops
+
+using namespace ascops;
+
+const char* ascopsGetLastError() { return last_error.c_str(); }
+
+aclnnStatus ascopsRunExecutor(const aclOpExecutor* executor, void* const* addresses,
+                              void* workspace, aclrtStream stream) {
+  return Guard(executor != nullptr ? Open(executor).entry : "ascopsRunExecutor", [&] {
+    RequireNotNull(addresses, "addresses");
+    Run(Open(executor), addresses, workspace, stream);
+  });
+}
+
+void ascopsDestroyExecutor(aclOpExecutor* executor) {
+  delete reinterpret_cast<Executor*>(executor);
+}
+
+const char* ascopsDescribeExecutor(const aclOpExecutor* executor) {
+  return Json("ascopsDescribeExecutor", [&](std::ostream& json) {
+    const Plan& plan = *Open(executor).plan;
+    json << R"({"workspace_bytes": )" << plan.workspace_bytes << R"(, "launches": [)";
+    for (const Launch& launch : plan.launches) {
+      json << (&launch == plan.launches.data() ? "" : ", ") << R"({"kernel": )"
+           << Quoted(launch.kernel) << R"(, "cores": )" << launch.blocks << R"(, "plan": )"
+           << Quoted(launch.describe()) << '}';
+    }
+    json << "]}";
+  });
+}
+
+const char* ascopsDescribeShapes() { return inferred_shapes.c_str(); }
+
+const char* ascopsDescribeChip() {
+  return Json("ascopsDescribeChip", [](std::ostream& json) {
+    const Chip& chip = backend::CurrentChip();
+    json << R"({"name": ")" << chip.name << R"(", "kernels": ")" << chip.kernels
+         << R"(", "vector_cores": )" << chip.vector_cores << R"(, "regbase": )"
+         << (chip.regbase ? "true" : "false") << '}';
+  });
+}

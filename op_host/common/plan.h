@@ -1,0 +1,49 @@
+// What planning gives: a list of launches.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "op_host/common/tensor.h"
+
+namespace ascops {
+
+// A kernel's tensor.
+struct Argument {
+  static Argument Input(const Tensor& tensor) { return Of(tensor, false); }
+  static Argument Output(const Tensor& tensor) { return Of(tensor, true); }
+
+  int operand;
+  uint64_t offset;
+  uint64_t span_bytes;
+  uint64_t payload_bytes;
+  bool output;
+
+ private:
+  static Argument Of(const Tensor& tensor, bool output) {
+    return {tensor.operand, tensor.offset, tensor.SpanBytes(), tensor.PayloadBytes(), output};
+  }
+};
+
+struct Launch {
+  std::string kernel;
+  bool on_aicpu = false;
+  uint32_t blocks = 1;
+  std::vector<Argument> arguments;
+  std::shared_ptr<const void> tiling;
+  std::function<std::string()> describe;
+};
+
+// Calls a function with each number below a count, on threads where there are some.
+using ForEach = void (*)(int64_t, const std::function<void(int64_t)>&);
+
+struct Plan {
+  std::vector<Launch> launches;
+  uint64_t workspace_bytes = 0;
+  // Refuses bad tensor contents, given the operands' addresses. Runs only where the host can.
+  std::function<void(void* const*, ForEach)> check_contents = nullptr;
+};
+
+}  // namespace ascops

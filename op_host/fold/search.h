@@ -1,0 +1,193 @@
+// Chooses a fold's tiling: for each way to lay a tile out, grows the tile while that pays, and
+// takes the cheapest.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <sstream>
+#include <stdexcept>
+
+#include "op_host/common/tile_search.h"
+#include "op_host/fold/cost.h"
+#include "op_host/fold/steps.h"
+
+namespace ascops {
+
+template <typename Map>
+struct FoldPlan {
+  FoldTiling<Map> tiling;
+  bool on_aicpu;
+  uint32_t blocks;
+  double cycles;
+};
+
+template <typename Map>
+class FoldSearch {
+ public:
+  FoldSearch(const Fold<Map>& fold, const Chip& chip)
+      : on_aicpu_(fold.OnAiCpu()),
+        chip_(on_aicpu_ ? AiCpuOf(chip) : chip),
+        rank_(fold.axes.size()),
+        search_(trial_, [this](const TileSizes& sizes) { return Price(sizes); }) {
+    std::copy(fold.axes.begin(), fold.axes.end(), trial_.axes);
+    trial_.loaded.rank = rank_;
+    trial_.src_dtype = fold.src_dtype;
+    trial_.cast_dtype = fold.cast_dtype;
+    trial_.dst_dtype = fold.dst_dtype;
+    trial_.divisor = fold.divisor;
+    trial_.factor = fold.factor;
+    double src_bytes = SizeOf(fold.src_dtype);
+    double dst_bytes = SizeOf(fold.dst_dtype);
+    for (uint32_t i = 0; i < rank_; ++i) {
+      const Map& map = fold.axes[i].map;
+      src_bytes *= static_cast<double>(map.src_size);
+      dst_bytes *= static_cast<double>(map.dst_size);
+      const int64_t length = IsSummed(map) ? map.MostSources(1) : map.dst_size;
+      search_.AddAxis(length, IsSummed(map) ? length : std::max(map.src_size, length));
+    }
+    cores_ = CoresFor(src_bytes + dst_bytes, chip_);
+    source_share_ = src_bytes / (src_bytes + dst_bytes);
+  }
+
+  FoldPlan<Map> Run() {
+    // One core's work that fits in one tile needs no growing.
+    if (cores_ == 1) ForEachLayout([&] { search_.Try(search_.limits()); });
+    if (search_.best_cycles() == kImpossible) ForEachLayout([&] { Grow(); });
+    if (search_.best_cycles() == kImpossible) throw std::logic_error("no tiling fits this fold");
+    if (cores_ > 1) search_.Refine();
+    const FoldTiling<Map>& best = search_.best();
+    const auto blocks = static_cast<uint32_t>(std::min(best.tiles, cores_));
+    return {best, on_aicpu_, blocks, search_.best_cycles()};
+  }
+
+ private:
+  struct TileLayout {
+    uint32_t split;
+    bool transposed;
+    bool transposes;
+  };
+  struct Trial : FoldTiling<Map> {
+    TileLayout layout;
+  };
+
+  template <typename Visit>
+  void ForEachLayout(Visit visit) {
+    for (uint32_t split = 0; split <= rank_; ++split) {
+      for (const bool transposed : {false, true}) {
+        // The leading axes lie along the rows only if the trailing ones take no room in the source.
+        const TiledAxis<Map>& last = trial_.axes[rank_ - 1];
+        if (transposed && (on_aicpu_ || split == 0 || split == rank_ ||
+                           (last.src_stride != 0 && last.map.src_size > 1)))
+          continue;
+        for (const bool transposes : {false, true}) {
+          if (transposes && (on_aicpu_ || split == rank_)) continue;
+          trial_.layout = {split, transposed, transposes};
+          visit();
+        }
+      }
+    }
+  }
+
+  void Grow() {
+    // The axes inside a row's first are whole from the start, or the row would not be contiguous.
+    TileSizes sizes{};
+    for (uint32_t i = 0; i < rank_; ++i) {
+      const bool packed = !trial_.layout.transposed && i > trial_.layout.split;
+      sizes[i] = packed ? search_.limits()[i] : 1;
+    }
+    // A transpose pays only from a full square on, which doubling one side would never reach.
+    TileSizes square = sizes;
+    if (trial_.layout.split > 0 && trial_.layout.split < rank_) {
+      for (const uint32_t i :
+           {trial_.layout.split - 1, trial_.layout.transposed ? rank_ - 1 : trial_.layout.split}) {
+        square[i] = std::min<int64_t>(search_.limits()[i], kTransposeRows);
+      }
+    }
+    if (square == sizes || !search_.Grow(square) || !trial_.layout.transposes) search_.Grow(sizes);
+  }
+
+  double Price(const TileSizes& sizes) {
+    // The AI CPU's tiles are packed. To it, a split says only which axes start whole.
+    trial_.loaded.split = on_aicpu_ ? 0 : trial_.layout.split;
+    trial_.loaded.transposed = trial_.layout.transposed;
+    trial_.loaded.row_alignment = on_aicpu_ ? 1 : kBlockFloats;
+    trial_.tiles = 1;
+    double largest = 1;
+    for (uint32_t i = 0; i < rank_; ++i) {
+      TiledAxis<Map>& axis = trial_.axes[i];
+      const bool summed = IsSummed(axis.map);
+      axis.tile = summed ? 1 : std::min(sizes[i], axis.map.dst_size);
+      const int64_t room = summed ? sizes[i] : 2 * sizes[i] + 2;
+      const int64_t sources = std::min(axis.map.MostSources(axis.tile), room);
+      axis.chunk = std::max<int64_t>(sources, 1);
+      trial_.loaded.extents[i] = axis.src_stride == 0 ? 1 : axis.chunk;
+      trial_.tiles *= CeilDiv<int64_t>(axis.map.dst_size, axis.tile);
+      largest *= std::max(axis.tile, trial_.loaded.extents[i]);
+    }
+    // This keeps the 32-bit arithmetic on shapes from overflowing.
+    if (largest > 16.0 * kLongestTileSide) return kImpossible;
+    if (!FoldSteps<Map>::Write(trial_, chip_, on_aicpu_, trial_.layout.transposes))
+      return kImpossible;
+    const double excess = chip_.is_host ? 0 : (SourceReads(trial_.axes, rank_) - 1) * source_share_;
+    return FoldCycles<Map>(trial_, chip_, on_aicpu_, cores_) * TrafficPenalty(excess, chip_);
+  }
+
+  bool on_aicpu_;
+  Chip chip_;
+  uint32_t rank_;
+  int64_t cores_;
+  double source_share_;  // Of the compulsory bytes.
+  Trial trial_{};
+  TileSearch<Trial> search_;
+};
+
+template <typename Map>
+FoldPlan<Map> CheapestFold(const Fold<Map>& fold, const Chip& chip) {
+  const FoldPlan<Map> plain = FoldSearch<Map>(fold, chip).Run();
+  const auto regrouped = fold.WithLongerRows();
+  if (!regrouped) return plain;
+  const FoldPlan<Map> other = FoldSearch<Map>(*regrouped, chip).Run();
+  return other.cycles < plain.cycles ? other : plain;
+}
+
+template <typename Map>
+std::string Describe(const FoldTiling<Map>& tiling) {
+  constexpr std::array kStepNames = {"convert",      "fold",       "fold-rows",
+                                     "strided-sums", "block-sums", "transpose",
+                                     "accumulate",   "divide",     "multiply"};
+  std::ostringstream text;
+  text << DescribeTiles(tiling.axes, tiling.loaded, tiling.tiles);
+  text << "\nsteps: load";
+  for (uint32_t i = 0; i < tiling.step_count; ++i) {
+    const FoldStep& step = tiling.steps[i];
+    text << ", " << kStepNames[static_cast<int>(step.kind)];
+    if (step.kind >= StepKind::kFold && step.kind <= StepKind::kBlockSums)
+      text << ' ' << +step.axis;
+  }
+  text << ", store\nlocal buffers: " << tiling.buffers.TotalBytes() << " bytes";
+  return text.str();
+}
+
+template <typename Map>
+Launch MakeLaunch(const char* kernel, FoldPlan<Map> plan, const Tensor& src, const Tensor& dst) {
+  plan.tiling.src_bytes = src.SpanBytes();
+  plan.tiling.dst_bytes = dst.SpanBytes();
+  const auto tiling = std::make_shared<const FoldTiling<Map>>(plan.tiling);
+  return {std::string(kernel) + (plan.on_aicpu ? "_aicpu" : ""),
+          plan.on_aicpu,
+          plan.blocks,
+          {Argument::Input(src), Argument::Output(dst)},
+          tiling,
+          [tiling] { return Describe(*tiling); }};
+}
+
+// The plan for a fold in one launch.
+template <typename Map>
+Plan PlanFold(const char* kernel, Fold<Map> fold, const Tensor& src, const Tensor& dst,
+              const Chip& chip) {
+  if (dst.Count() == 0) return {};
+  fold.Simplify();
+  return {{MakeLaunch(kernel, CheapestFold(fold, chip), src, dst)}};
+}
+
+}  // namespace ascops

@@ -1,0 +1,310 @@
+// Given a fold's tile sizes and how its chunks are loaded, writes the steps and sizes the buffers.
+#pragma once
+
+#include <algorithm>
+#include <array>
+
+#include "op_host/common/chip.h"
+#include "op_host/common/tile_cost.h"
+#include "op_host/fold/problem.h"
+
+namespace ascops {
+
+template <typename Map>
+class FoldSteps {
+ public:
+  // With `transposes`, the axes that lie along the loaded rows are folded between two transposes.
+  // Returns false if the chip cannot run the tiling that way.
+  static bool Write(FoldTiling<Map>& tiling, const Chip& chip, bool on_aicpu, bool transposes) {
+    return FoldSteps(tiling, chip, on_aicpu).Write(transposes);
+  }
+
+ private:
+  // Each addition in a chain may lose 2^-24 of the mass, and the accuracy rule allows 2^-16.
+  static constexpr int64_t kMostRoundings = 240;
+  static constexpr uint32_t kMostTileElements = UINT16_MAX;  // Register loops count in 16 bits.
+
+  // Steps that shrink the tile go first and those that grow it last, so that the rest do less.
+  enum class Effect : uint8_t { kShrinks, kKeeps, kGrows };
+
+  FoldSteps(FoldTiling<Map>& tiling, const Chip& chip, bool on_aicpu)
+      : tiling_(tiling), chip_(chip), on_aicpu_(on_aicpu), shape_(tiling.loaded) {}
+
+  bool Write(bool transposes) {
+    tiling_.step_count = 0;
+    if (!on_aicpu_ && !RowsAreContiguous(tiling_.axes, shape_, true)) return false;
+    if (!on_aicpu_) Widen();
+    TileShape stored = shape_;
+    for (uint32_t i = 0; i < shape_.rank; ++i) stored.extents[i] = tiling_.axes[i].tile;
+    const bool loaded_transposed = shape_.transposed;
+    const bool returns = on_aicpu_ || RowsAreContiguous(tiling_.axes, stored, false);
+    if (transposes) {
+      // Outer axes that grow the tile wait until it is transposed back, if it is.
+      FoldAxes([&](uint32_t i) {
+        return !InLoadedRow(i) && (!returns || EffectOf(i) != Effect::kGrows);
+      });
+      if (Needed(FirstInRow())) Shorten(FirstInRow(), true);
+      Append(StepKind::kTranspose);
+      const uint32_t before = tiling_.step_count;
+      FoldAxes([&](uint32_t i) { return InLoadedRow(i); });
+      if (tiling_.step_count == before) return false;
+      if (returns) {
+        Append(StepKind::kTranspose);
+        FoldAxes([&](uint32_t i) { return !InLoadedRow(i) && EffectOf(i) == Effect::kGrows; });
+      }
+    } else {
+      FoldAxes([](uint32_t) { return true; });
+    }
+    Finish();
+    if (!on_aicpu_ && !RowsAreContiguous(tiling_.axes, shape_, false)) {
+      if (transposes || shape_.transposed != loaded_transposed) return false;
+      Append(StepKind::kTranspose);
+      if (!RowsAreContiguous(tiling_.axes, shape_, false)) return false;
+    }
+    if (!on_aicpu_) Narrow();
+    ChooseRowAlignments();
+    MarkSkippable();
+    return possible_ && roundings_ <= kMostRoundings && SizeBuffers();
+  }
+
+  bool InLoadedRow(uint32_t axis) const { return tiling_.loaded.InRow(axis); }
+  uint32_t FirstInRow() const {
+    return shape_.transposed ? 0 : std::min(shape_.split, shape_.rank - 1);
+  }
+  bool Needed(uint32_t i) const {
+    const TiledAxis<Map>& axis = tiling_.axes[i];
+    return !axis.map.IsIdentity() || (axis.src_stride == 0 && axis.tile > 1);
+  }
+  Effect EffectOf(uint32_t i) const {
+    const uint32_t sources = tiling_.loaded.extents[i];
+    const uint32_t outputs = tiling_.axes[i].tile;
+    if (IsSummed(tiling_.axes[i].map)) return Effect::kShrinks;
+    return 2 * outputs >= 3 * sources ? Effect::kGrows : Effect::kKeeps;
+  }
+
+  Dtype Current() const {
+    return tiling_.step_count == 0 ? tiling_.src_dtype
+                                   : tiling_.steps[tiling_.step_count - 1].dtype;
+  }
+
+  // With registers, a sum widens its own input. Nothing else does.
+  void Append(StepKind kind, uint32_t axis = 0, uint32_t keep = 0) {
+    const bool widens = kind != StepKind::kTranspose && kind != StepKind::kDivide && chip_.regbase;
+    if (!on_aicpu_ && !widens && Current() != Dtype::kFloat32) Convert(Dtype::kFloat32);
+    FoldStep& step = tiling_.steps[tiling_.step_count++];
+    step = {kind,
+            Dtype::kFloat32,
+            static_cast<uint8_t>(shape_.row_alignment),
+            static_cast<uint8_t>(axis),
+            false,
+            keep};
+    Reshape(shape_, step, tiling_.axes[axis].tile);
+  }
+  void Convert(Dtype dtype) {
+    tiling_.steps[tiling_.step_count++] = {StepKind::kConvert, dtype, 0, 0, false, 0};
+  }
+
+  void Widen() {
+    if (tiling_.cast_dtype == tiling_.src_dtype || tiling_.cast_dtype == Dtype::kFloat32) return;
+    if (Current() != Dtype::kFloat32) Convert(Dtype::kFloat32);
+    Convert(tiling_.cast_dtype);
+  }
+
+  template <typename Chosen>
+  void FoldAxes(Chosen chosen) {
+    const uint32_t rank = shape_.rank;
+    for (const Effect effect : {Effect::kShrinks, Effect::kKeeps, Effect::kGrows}) {
+      // An outer axis that only copies is skipped, unless it is last. On A2, summing across lanes
+      // packs the rows, so nothing can follow it.
+      const bool inner_first =
+          effect == Effect::kGrows || (effect == Effect::kShrinks && chip_.regbase);
+      for (uint32_t n = 0; n < rank; ++n) {
+        const uint32_t axis = inner_first ? rank - 1 - n : n;
+        if (Needed(axis) && chosen(axis) && EffectOf(axis) == effect) FoldAxisNow(axis);
+      }
+    }
+  }
+
+  void FoldAxisNow(uint32_t axis) {
+    const Map& map = tiling_.axes[axis].map;
+    const bool in_row = shape_.InRow(axis);
+    // On A2, only the row's first axis has sums that start on blocks.
+    if (in_row && (chip_.regbase || axis == FirstInRow())) Shorten(axis, false);
+    const bool across = in_row && IsSummed(map) && shape_.Stride(axis) == 1;
+    const bool packs = across && !on_aicpu_ && shape_.Before(axis) == 1 && WholeRowIsDone(axis);
+    if (!chip_.regbase && !packs && shape_.Stride(axis) % kBlockFloats != 0) possible_ = false;
+    if (!chip_.regbase && packs && shape_.extents[axis] > kRepeatFloats) possible_ = false;
+    const int64_t terms = std::min<int64_t>(
+        map.MostTerms(), IsSummed(map) ? shape_.extents[axis] : tiling_.axes[axis].chunk);
+    roundings_ += across ? RoundingsAcrossLanes(terms) : terms;
+    Append(packs ? StepKind::kFoldRows : StepKind::kFold, axis);
+  }
+
+  // Packing the sums needs a row with no other axis in it, now or later.
+  bool WholeRowIsDone(uint32_t axis) const {
+    for (uint32_t other = 0; other < shape_.rank; ++other) {
+      if (other != axis && shape_.InRow(other) && tiling_.axes[other].tile > 1) return false;
+      if (other != axis && shape_.InRow(other) && Needed(other)) return false;
+    }
+    return true;
+  }
+
+  int64_t RoundingsAcrossLanes(int64_t terms) const {
+    return std::min(terms, terms / (4 * static_cast<int64_t>(chip_.costs->lanes)) + 12);
+  }
+
+  // Partial sums along a summed axis that lies in the row.
+  void Shorten(uint32_t axis, bool before_transpose) {
+    if (!IsSummed(tiling_.axes[axis].map) || !shape_.InRow(axis)) return;
+    const uint32_t extent = shape_.extents[axis];
+    const uint32_t cell = shape_.Stride(axis);
+    const auto lanes = static_cast<uint32_t>(chip_.costs->lanes);
+    if (cell == 1 && chip_.regbase && !before_transpose) {
+      const uint32_t block = 128 * lanes;
+      if (extent <= 2 * block) return;
+      roundings_ += RoundingsAcrossLanes(block);
+      Append(StepKind::kBlockSums, axis, block);
+      return;
+    }
+    const uint32_t wanted = chip_.is_host ? 4 * lanes : kRepeatFloats;
+    uint32_t keep = 1;
+    while (cell > 0 && (keep * cell < wanted || (keep > 1 && keep * cell % kBlockFloats != 0)))
+      keep *= 2;
+    if (keep == 1 || extent <= keep) return;
+    roundings_ += CeilDiv(extent, keep);
+    Append(StepKind::kStridedSums, axis, keep);
+  }
+
+  void Finish() {
+    int64_t chunks = 1;
+    for (uint32_t i = 0; i < shape_.rank; ++i) {
+      const TiledAxis<Map>& axis = tiling_.axes[i];
+      const int64_t sources = axis.map.MostSources(axis.tile);
+      chunks *= std::max<int64_t>(CeilDiv<int64_t>(sources, axis.chunk), 1);
+    }
+    const uint32_t levels = tiling_.buffers.levels = LevelsFor(chunks);
+    roundings_ += std::min<int64_t>(chunks, int64_t{levels} * kTermsPerLevel);
+    if (levels > 0) Append(StepKind::kAccumulate);
+    if (tiling_.divisor != 1) Append(StepKind::kDivide);
+    if (tiling_.factor != 1) Append(StepKind::kMultiply);
+  }
+
+  // The last step writes the output's buffer. With registers it can round as it does so, unless
+  // it adds to what it has written.
+  void Narrow() {
+    const Dtype wanted = tiling_.dst_dtype;
+    if (tiling_.step_count > 0) {
+      FoldStep& last = tiling_.steps[tiling_.step_count - 1];
+      if (last.dtype == wanted && last.kind != StepKind::kAccumulate) return;
+      const Dtype input =
+          tiling_.step_count > 1 ? tiling_.steps[tiling_.step_count - 2].dtype : tiling_.src_dtype;
+      if (chip_.regbase && last.kind == StepKind::kFold &&
+          !tiling_.axes[last.axis].map.Accumulates() &&
+          (input == Dtype::kFloat32 || input == wanted)) {
+        last.dtype = wanted;
+        return;
+      }
+    }
+    const bool direct = Current() == Dtype::kFloat32 || (chip_.regbase && Current() == wanted);
+    if (!direct && wanted != Dtype::kFloat32) Convert(Dtype::kFloat32);
+    Convert(wanted);
+  }
+
+  static bool TakesAnyTile(const FoldStep& step) {
+    return step.kind != StepKind::kTranspose && step.kind != StepKind::kDivide;
+  }
+
+  // With registers, the first step can spread packed rows and the last can pack them. A tile that
+  // is one stretch of its tensor then moves as one burst.
+  void ChooseRowAlignments() {
+    FoldStep* steps = tiling_.steps;
+    FoldStep* end = steps + tiling_.step_count;
+    const bool sixteens =
+        tiling_.src_dtype != Dtype::kFloat32 || std::any_of(steps, end, [](const FoldStep& step) {
+          return step.kind == StepKind::kTranspose || step.dtype != Dtype::kFloat32;
+        });
+    tiling_.row_alignment = on_aicpu_ ? 1 : (sixteens ? kTransposeRows : kBlockFloats);
+    tiling_.loaded.row_alignment = tiling_.row_alignment;
+    std::for_each(steps, end, [&](FoldStep& step) { step.row_alignment = tiling_.row_alignment; });
+    if (on_aicpu_ || !chip_.regbase) return;
+    const auto is_one_stretch = [&](TileShape shape, bool in_source) {
+      shape.split = 0;
+      return !shape.transposed && RowsAreContiguous(tiling_.axes, shape, in_source);
+    };
+    if (TakesAnyTile(steps[0]) && is_one_stretch(tiling_.loaded, true))
+      tiling_.loaded.row_alignment = 1;
+    if (TakesAnyTile(end[-1]) && is_one_stretch(shape_, false)) end[-1].row_alignment = 1;
+  }
+
+  void MarkSkippable() {
+    // The data that reaches each step, if every step so far is skipped.
+    Dtype input = tiling_.src_dtype;
+    bool packed = tiling_.loaded.row_alignment != tiling_.row_alignment;
+    for (uint32_t i = 0; i < tiling_.step_count; ++i) {
+      FoldStep& step = tiling_.steps[i];
+      const bool last = i + 1 == tiling_.step_count;
+      if (step.kind == StepKind::kFold && tiling_.axes[step.axis].src_stride != 0) {
+        const FoldStep& next = tiling_.steps[last ? i : i + 1];
+        const bool adapts =
+            chip_.regbase && TakesAnyTile(next) &&
+            (input == Dtype::kFloat32 || next.dtype == Dtype::kFloat32 || next.dtype == input);
+        step.skippable = on_aicpu_ || (!last && (adapts || (input == Dtype::kFloat32 && !packed)));
+      }
+      if (step.skippable) continue;
+      input = step.dtype;
+      packed = false;
+    }
+  }
+
+  bool SizeBuffers() {
+    const FoldStep* steps = tiling_.steps;
+    const uint32_t count = tiling_.step_count;
+    const auto transposes = [](const FoldStep& step) { return step.kind == StepKind::kTranspose; };
+    TileShape shape = tiling_.loaded;
+    bool fits = true;
+    const auto bytes = [&](Dtype dtype, bool in_squares) {
+      const uint32_t rows = in_squares ? RoundUp(shape.Rows(), kTransposeRows) : shape.Rows();
+      const uint64_t elements = uint64_t{rows} * shape.Pitch();
+      fits = fits && elements <= kMostTileElements;
+      const uint32_t wide = IsFloating(tiling_.cast_dtype) ? 8 : 16;
+      const uint32_t slack = chip_.regbase ? kRepeatBytes : kBlockBytes;
+      return RoundUp(elements * (on_aicpu_ ? wide : SizeOf(dtype)), kBlockBytes) + slack;
+    };
+    // A skipped step hands its input to the next, which may be a transpose.
+    const auto feeds_transpose = [&](uint32_t next) {
+      while (next < count && steps[next].skippable) ++next;
+      return next < count && transposes(steps[next]);
+    };
+    FoldBuffers& buffers = tiling_.buffers;
+    buffers = {QueueDepth(chip_),
+               bytes(tiling_.src_dtype, feeds_transpose(0)),
+               0,
+               0,
+               0,
+               buffers.levels,
+               0};
+    if (on_aicpu_) buffers = {0, 0, 0, 2, buffers.in_bytes, buffers.levels, 0};
+    for (uint32_t i = 0; i < count; ++i) {
+      Reshape(shape, steps[i], tiling_.axes[steps[i].axis].tile);
+      const uint32_t size = bytes(steps[i].dtype, transposes(steps[i]) || feeds_transpose(i + 1));
+      if (steps[i].kind == StepKind::kAccumulate) {
+        buffers.level_bytes = size;
+      } else if (i + 1 == count && !on_aicpu_) {
+        buffers.out_bytes = size;
+      } else {
+        buffers.scratch_count = std::min(buffers.scratch_count + 1, 2U);
+        buffers.scratch_bytes = std::max(buffers.scratch_bytes, size);
+      }
+    }
+    return fits && buffers.TotalBytes() <= chip_.ub_bytes;
+  }
+
+  FoldTiling<Map>& tiling_;
+  const Chip& chip_;
+  bool on_aicpu_;
+  TileShape shape_;
+  int64_t roundings_ = 0;
+  bool possible_ = true;
+};
+
+}  // namespace ascops

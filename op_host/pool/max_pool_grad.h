@@ -1,0 +1,26 @@
+// The gradient of max pooling, from the indices that a forward pass chose.
+#pragma once
+
+#include "op_host/common/problem.h"
+#include "op_host/common/windows.h"
+
+namespace ascops {
+
+struct MaxPoolGrad {
+  size_t axes;
+  Tensor grad;
+  Tensor input;
+  Tensor indices;
+  std::optional<Sizes> kernel_size = std::nullopt;  // Without one, the pool is adaptive.
+  Sizes stride = {};
+  Sizes padding = {};
+  Sizes dilation = {};
+  bool ceil_mode = false;
+  ASCOPS_PLAN_KEY(axes, grad, input, indices, kernel_size, stride, padding, dilation, ceil_mode)
+
+  Shapes OutputShapes() const;
+  Plan PlanFor(const Outputs& outputs, const Chip& chip) const;
+  WindowAxes Windows() const;
+};
+
+}  // namespace ascops

@@ -1,0 +1,85 @@
+// Cuts a tile into DMA bursts. The kernel follows this and the planner prices it.
+#pragma once
+
+#include "op_kernel/tile/shape.h"
+
+namespace ascops {
+
+constexpr uint32_t kMostBursts = 4095;
+
+struct BurstLoop {
+  uint32_t count;
+  uint32_t local_step;  // In bytes, like the next.
+  int64_t global_step;
+};
+
+// The tile's rows must be contiguous in GM. One loop over them goes into the DMA instruction, and
+// Next steps through the others.
+class TileBursts {
+ public:
+  ASCOPS_SHARED TileBursts(const TileShape& shape, const int64_t* strides, uint32_t element_bytes)
+      : bytes_(shape.Columns() * element_bytes) {
+    uint32_t local_step = shape.Pitch() * element_bytes;
+    for (uint32_t axis = shape.rank; axis-- > 0;) {
+      if (shape.InRow(axis) || shape.extents[axis] == 1) continue;
+      Append({shape.extents[axis], local_step, strides[axis] * element_bytes});
+      local_step *= shape.extents[axis];
+    }
+    along_ = {1, RoundUp(bytes_, kBlockBytes), bytes_};
+    uint32_t chosen = loop_count_;
+    for (uint32_t i = 0; i < loop_count_; ++i) {
+      const int64_t gap = loops_[i].global_step - bytes_;
+      if (gap < 0 || gap > UINT32_MAX || loops_[i].count <= along_.count) continue;
+      along_ = loops_[chosen = i];
+    }
+    if (chosen < loop_count_) loops_[chosen].count = 1;
+  }
+
+  ASCOPS_SHARED uint32_t bytes() const { return bytes_; }
+  ASCOPS_SHARED BurstLoop along() const { return along_; }
+  ASCOPS_SHARED uint32_t local_offset() const { return local_offset_; }
+  ASCOPS_SHARED int64_t global_offset() const { return global_offset_; }
+
+  ASCOPS_SHARED uint32_t Passes() const {
+    uint32_t passes = 1;
+    for (uint32_t i = 0; i < loop_count_; ++i) passes *= loops_[i].count;
+    return passes;
+  }
+
+  ASCOPS_SHARED bool Next() {
+    for (uint32_t i = 0; i < loop_count_; ++i) {
+      const BurstLoop& loop = loops_[i];
+      local_offset_ += loop.local_step;
+      global_offset_ += loop.global_step;
+      if (++positions_[i] < loop.count) return true;
+      positions_[i] = 0;
+      local_offset_ -= loop.count * loop.local_step;
+      global_offset_ -= loop.count * loop.global_step;
+    }
+    return false;
+  }
+
+ private:
+  // Rows that follow one another on both sides join into a longer burst or a longer loop.
+  ASCOPS_SHARED void Append(const BurstLoop& loop) {
+    if (loop_count_ == 0 && loop.local_step == bytes_ && loop.global_step == bytes_) {
+      bytes_ *= loop.count;
+    } else if (loop_count_ > 0 && loop.global_step == loops_[loop_count_ - 1].count *
+                                                          loops_[loop_count_ - 1].global_step) {
+      loops_[loop_count_ - 1].count *= loop.count;
+    } else {
+      positions_[loop_count_] = 0;
+      loops_[loop_count_++] = loop;
+    }
+  }
+
+  uint32_t bytes_;
+  BurstLoop along_;
+  BurstLoop loops_[kMostTileAxes];  // Innermost first.
+  uint32_t positions_[kMostTileAxes];
+  uint32_t loop_count_ = 0;
+  uint32_t local_offset_ = 0;
+  int64_t global_offset_ = 0;
+};
+
+}  // namespace ascops

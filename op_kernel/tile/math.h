@@ -1,0 +1,12 @@
+// The tile primitives in which the chips differ:
+//
+//   void SumRows(const Tile& dst, const Tile& src, const RowSum& sum);
+//   void Divide(const Tile& dst, const Tile& src, uint32_t count, float divisor);  // In float32.
+//   void SumProducts(const Tile& dst, const Tile& first, const Tile& second, const ProductSum&);
+#pragma once
+
+#if ASCOPS_REGBASE
+#include "op_kernel/tile/math_regbase.h"
+#else
+#include "op_kernel/tile/math_membase.h"
+#endif
