@@ -13,11 +13,11 @@ struct BinMap {
   int64_t bin;
 
   static constexpr bool kHasBins = true;
-  static BinMap Identity(int64_t size) { return {size, size, 1}; }
-  bool IsIdentity() const { return src_size == dst_size; }
-  int64_t MostSources(int64_t outputs) const { return Min(src_size, outputs * bin); }
-  int64_t MostTerms() const { return bin; }
-  bool Accumulates() const { return false; }
+  ASCOPS_SHARED static BinMap Identity(int64_t size) { return {size, size, 1}; }
+  ASCOPS_SHARED bool IsIdentity() const { return src_size == dst_size; }
+  ASCOPS_SHARED int64_t MostSources(int64_t outputs) const { return Min(src_size, outputs * bin); }
+  ASCOPS_SHARED int64_t MostTerms() const { return bin; }
+  ASCOPS_SHARED bool Accumulates() const { return false; }
 
   ASCOPS_SHARED Range Sources(Range dst) const {
     return Range{dst.begin * bin, dst.end * bin}.Within({0, src_size});

@@ -15,17 +15,17 @@ struct PadMap {
   bool reflects;
 
   static constexpr bool kHasBins = false;
-  static PadMap Identity(int64_t size) { return {size, size, 0, false}; }
-  bool IsIdentity() const { return pad_front == 0 && src_size == dst_size; }
-  int64_t Padding() const {
+  ASCOPS_SHARED static PadMap Identity(int64_t size) { return {size, size, 0, false}; }
+  ASCOPS_SHARED bool IsIdentity() const { return pad_front == 0 && src_size == dst_size; }
+  ASCOPS_SHARED int64_t Padding() const {
     return Max<int64_t>(pad_front, 0) + Max<int64_t>(src_size - dst_size - pad_front, 0);
   }
   // A reflected tile may also span the gap between itself and its mirror image.
-  int64_t MostSources(int64_t outputs) const {
+  ASCOPS_SHARED int64_t MostSources(int64_t outputs) const {
     return Min(src_size, outputs + (reflects ? 2 : 1) * Padding());
   }
-  int64_t MostTerms() const { return reflects ? 3 : 1 + Padding(); }
-  bool Accumulates() const { return reflects && Padding() > 0; }
+  ASCOPS_SHARED int64_t MostTerms() const { return reflects ? 3 : 1 + Padding(); }
+  ASCOPS_SHARED bool Accumulates() const { return reflects && Padding() > 0; }
 
   // A tile's sources come in three parts, in this order: front padding, middle, back padding.
   static constexpr uint32_t kParts = 3;

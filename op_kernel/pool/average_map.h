@@ -15,14 +15,18 @@ struct AverageMap {
   int64_t divisor;  // unless this is not 0.
 
   static constexpr bool kHasBins = false;
-  static AverageMap Identity(int64_t size) { return {size, size, {1, 1, 0}, {0, size}, 1}; }
-  bool IsIdentity() const {
+  ASCOPS_SHARED static AverageMap Identity(int64_t size) {
+    return {size, size, {1, 1, 0}, {0, size}, 1};
+  }
+  ASCOPS_SHARED bool IsIdentity() const {
     return windows.span == 1 && src_size == dst_size && (windows.stride == 1 || dst_size == 1) &&
            Divisor(0) == 1;
   }
-  int64_t MostSources(int64_t outputs) const { return Min(src_size, windows.MostOver(outputs)); }
-  int64_t MostTerms() const { return MostSources(1) + 1; }
-  bool Accumulates() const { return Overlaps() && Uncut().size() < src_size; }
+  ASCOPS_SHARED int64_t MostSources(int64_t outputs) const {
+    return Min(src_size, windows.MostOver(outputs));
+  }
+  ASCOPS_SHARED int64_t MostTerms() const { return MostSources(1) + 1; }
+  ASCOPS_SHARED bool Accumulates() const { return Overlaps() && Uncut().size() < src_size; }
 
   ASCOPS_SHARED Range Sources(Range dst) const { return windows.Over(dst).Within({0, src_size}); }
   ASCOPS_SHARED int64_t NextSource(Range /*dst*/, int64_t from) const { return from; }

@@ -4,6 +4,7 @@
 #include <functional>
 #include <numeric>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "aclnnop/aclnn_adaptive_max_pool2d_backward.h"
