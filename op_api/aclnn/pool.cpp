@@ -2,7 +2,6 @@
 
 #include "op_api/runtime/entry.h"
 #include "op_host/pool/avg_pool_grad.h"
-#include "op_host/pool/max_pool_grad.h"
 
 using namespace ascops;
 
@@ -40,25 +39,4 @@ ASCOPS_DEFINE_ENTRY(ascopsAvgPoolV2Grad, const aclTensor* inputGrad,
   return ASCOPS_PLAN(GraphAvgPoolGrad, {ARG(outGrad)}, INPUT(inputGrad), ARG(origInputShape),
                      ARG(ksize), ARG(strides), ARG(paddingMode), ARG(dataFormat), ARG(pads),
                      globalPooling, ceilMode, exclusive, divisorOverride);
-}
-
-ASCOPS_DEFINE_ENTRY(aclnnAdaptiveMaxPool2dBackward, const aclTensor* gradOutput,
-                    const aclTensor* self, const aclTensor* indices, aclTensor* gradInput) {
-  return ASCOPS_PLAN(MaxPoolGrad, {ARG(gradInput)}, 2U, INPUT(gradOutput), ARG(self),
-                     INPUT(indices));
-}
-
-ASCOPS_DEFINE_ENTRY(aclnnAdaptiveMaxPool3dBackward, const aclTensor* gradOutput,
-                    const aclTensor* self, const aclTensor* indices, aclTensor* gradInput) {
-  return ASCOPS_PLAN(MaxPoolGrad, {ARG(gradInput)}, 3U, INPUT(gradOutput), ARG(self),
-                     INPUT(indices));
-}
-
-ASCOPS_DEFINE_ENTRY(aclnnMaxPool3dWithArgmaxBackward, const aclTensor* gradOutput,
-                    const aclTensor* self, const aclTensor* indices, const aclIntArray* kernelSize,
-                    const aclIntArray* stride, const aclIntArray* padding,
-                    const aclIntArray* dilation, bool ceilMode, aclTensor* gradInput) {
-  return ASCOPS_PLAN(MaxPoolGrad, {ARG(gradInput)}, 3U, INPUT(gradOutput), ARG(self),
-                     INPUT(indices), ARG(kernelSize), ARG(stride), ARG(padding), ARG(dilation),
-                     ceilMode);
 }

@@ -1,0 +1,27 @@
+#include "ascops/max_pool.h"
+
+#include "op_api/runtime/entry.h"
+#include "op_host/pool/max_pool_grad.h"
+
+using namespace ascops;
+
+ASCOPS_DEFINE_ENTRY(aclnnAdaptiveMaxPool2dBackward, const aclTensor* gradOutput,
+                    const aclTensor* self, const aclTensor* indices, aclTensor* gradInput) {
+  return ASCOPS_PLAN(MaxPoolGrad, {ARG(gradInput)}, 2U, INPUT(gradOutput), ARG(self),
+                     INPUT(indices));
+}
+
+ASCOPS_DEFINE_ENTRY(aclnnAdaptiveMaxPool3dBackward, const aclTensor* gradOutput,
+                    const aclTensor* self, const aclTensor* indices, aclTensor* gradInput) {
+  return ASCOPS_PLAN(MaxPoolGrad, {ARG(gradInput)}, 3U, INPUT(gradOutput), ARG(self),
+                     INPUT(indices));
+}
+
+ASCOPS_DEFINE_ENTRY(aclnnMaxPool3dWithArgmaxBackward, const aclTensor* gradOutput,
+                    const aclTensor* self, const aclTensor* indices, const aclIntArray* kernelSize,
+                    const aclIntArray* stride, const aclIntArray* padding,
+                    const aclIntArray* dilation, bool ceilMode, aclTensor* gradInput) {
+  return ASCOPS_PLAN(MaxPoolGrad, {ARG(gradInput)}, 3U, INPUT(gradOutput), ARG(self),
+                     INPUT(indices), ARG(kernelSize), ARG(stride), ARG(padding), ARG(dilation),
+                     ceilMode);
+}
