@@ -9,7 +9,9 @@ from collections import defaultdict
 from pathlib import Path
 
 from benchmarks.workloads import fresh_rows, model_rows
-from tests import cases
+
+A2 = "Ascend910B1"
+REGBASE = "Ascend950PR_9579"
 
 
 def parser(description):
@@ -26,11 +28,7 @@ def chosen_rows(arguments):
     else:
         rows = model_rows() if arguments.fresh is None else fresh_rows(arguments.fresh)
     words = arguments.k.split()
-    return [
-        row
-        for row in rows
-        if cases.builder(row["entry"]) and all(word in row["id"] + row["entry"] for word in words)
-    ]
+    return [row for row in rows if all(word in row["id"] + row["entry"] for word in words)]
 
 
 def paired_seconds(functions, budget=0.3):

@@ -3,10 +3,11 @@
 from pathlib import Path
 
 import torch
+from ascops._testing import cases
 
 from benchmarks.chart import draw
 from benchmarks.common import Summary, chosen_rows, paired_seconds, parser
-from tests import cases
+from benchmarks.tensors import on_tensors, with_aten
 
 
 def main():
@@ -18,11 +19,11 @@ def main():
     speedups, copies = Summary(), Summary()
     print(f"{'row':<48} {'ascops ms':>9} {'torch ms':>9} {'speed-up':>8} {'x copy':>7}")
     for row in chosen_rows(arguments):
-        case = cases.build(row)
+        case = on_tensors(cases.build(row))
         source = torch.ones(case.compulsory_bytes(case.run()) // 8 + 1)
         target = torch.empty_like(source)
         ours, theirs, copy = paired_seconds(
-            [case.run, lambda c=case: c.run(c.theirs), lambda a=target, b=source: a.copy_(b)]
+            [case.run, with_aten(case).run, lambda a=target, b=source: a.copy_(b)]
         )
         print(
             f"{row['id']:<48} {ours * 1e3:>9.3f} {theirs * 1e3:>9.3f} "

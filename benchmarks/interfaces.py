@@ -12,7 +12,7 @@ from contextlib import nullcontext
 import ascops
 import ascops.torch
 import torch
-from ascops import _call, _torch_kind
+from ascops._runtime.call import cached_plan
 
 aten = torch.ops.aten
 SHAPES = {"tiny": (1, 2, 4, 4), "large": (8, 64, 56, 56)}
@@ -66,8 +66,7 @@ def warm_seconds(function):
 def cold_seconds(function):
     taken = []
     for _ in range(7):
-        _call.cached_plan.cache_clear()
-        _torch_kind._warm.clear()
+        cached_plan.cache_clear()
         start = time.perf_counter()
         function()
         taken.append(time.perf_counter() - start)

@@ -1,13 +1,10 @@
 """Times ascops beside CANN's operators, as torch_npu calls them, on an NPU."""
 
-from dataclasses import replace
-
 import torch
+from ascops._testing import cases
 
 from benchmarks.common import Summary, chosen_rows, paired_seconds, parser
-from tests import cases
-from tests.accuracy import to_npu
-from tests.conftest import why_no_npu
+from benchmarks.tensors import as_array, as_tensor, on_tensors, to_npu, why_no_npu, with_aten
 
 # Between two syncs, so that the cost of a sync is not what is measured.
 CALLS = 10
@@ -15,15 +12,18 @@ CALLS = 10
 
 def on_device(case):
     """torch_npu's 3-D max pools give int32 indices, and CANN takes no others on A2."""
-    narrows = case.family == "max pool" and case.tensors[0].dim() == 5
-    tensors = [x.int() if narrows and x.dtype == torch.int64 else x for x in case.tensors]
-    return replace(case, tensors=tuple(map(to_npu, tensors)))
+
+    def moved(array):
+        narrows = case.family == "max pool" and array.ndim == 5 and array.dtype == "int64"
+        return to_npu(as_tensor(array.astype("int32") if narrows else array))
+
+    return on_tensors(case, moved)
 
 
-def repeated(case, function):
+def repeated(case):
     def run():
         for _ in range(CALLS):
-            case.run(function)
+            case.run()
         torch.npu.synchronize()
 
     return run
@@ -41,13 +41,14 @@ def main(argv=None):
         host = cases.build(row)
         case = on_device(host)
         result = case.run()
-        host.check(torch.utils._pytree.tree_map_only(torch.Tensor, torch.Tensor.cpu, result))
+        if host.error_share(as_array(result)) > 1:
+            raise SystemExit(f"{row['id']} is wrong on the device")
         try:
-            repeated(case, case.theirs)()
+            repeated(with_aten(case))()
         except RuntimeError as error:
             print(f"{row['id']:<48} CANN refuses it: {str(error).splitlines()[0]}")
             continue
-        pair = paired_seconds([repeated(case, case.ours), repeated(case, case.theirs)])
+        pair = paired_seconds([repeated(case), repeated(with_aten(case))])
         ours, theirs = (seconds / CALLS for seconds in pair)
         print(
             f"{row['id']:<48} {ours * 1e6:>10.1f} {theirs * 1e6:>10.1f} {theirs / ours:>8.2f} "

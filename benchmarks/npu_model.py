@@ -3,10 +3,9 @@
 import math
 
 import ascops
+from ascops._testing import cases
 
-from benchmarks.common import Summary, chosen_rows, parser
-from tests import cases
-from tests.accuracy import A2, REGBASE
+from benchmarks.common import A2, REGBASE, Summary, chosen_rows, parser
 
 BYTES_PER_US = 1.6e6
 LAUNCH_US = 4

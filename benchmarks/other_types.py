@@ -3,10 +3,11 @@
 import ascops
 import numpy as np
 import torch
+from ascops._testing import cases
 
 from benchmarks.common import paired_seconds
+from benchmarks.tensors import on_tensors, with_aten
 from benchmarks.workloads import average_pool, convolution, make_row, max_pool, mean, pad
-from tests import cases
 
 IMAGES = [8, 48, 61, 57]
 LAYERS = {
@@ -18,13 +19,17 @@ LAYERS = {
 }
 
 
+def build(layer, dtype, layout):
+    return on_tensors(cases.build(make_row("", layer, dtype, layout)))
+
+
 def pairs():
     for name, layer in LAYERS.items():
         for dtype in ["float64", *(["complex64", "complex128"] if "pool" not in name else [])]:
-            case = cases.build(make_row(name, layer, dtype, "contiguous"))
-            yield f"{name}, {dtype}", case.run, lambda c=case: c.run(c.theirs)
-        case = cases.build(make_row(name, layer, "float32", "sliced"))
-        yield f"{name}, cropped view", case.run, lambda c=case: c.run(c.theirs)
+            case = build(layer, dtype, "contiguous")
+            yield f"{name}, {dtype}", case.run, with_aten(case).run
+        case = build(layer, "float32", "sliced")
+        yield f"{name}, cropped view", case.run, with_aten(case).run
     for dtype in (np.int8, np.int32, np.int64):
         x = np.ones(IMAGES, dtype)
         for axes in ((2, 3), (0, 1)):
@@ -35,16 +40,14 @@ def pairs():
     arguments = (torch.ones(()).expand(8, 48, 63, 59), torch.empty(IMAGES), [1] * 4)
     functions = (ascops.replication_pad2d_backward, torch.ops.aten.replication_pad2d_backward)
     yield "pad, broadcast gradient", *(lambda f=f: f(*arguments) for f in functions)
-    case = cases.build(make_row("", convolution([2, 32, 12, 20, 20], 48, 3, 1, 1), "float32", ""))
-    yield "convolution input, 3-D", case.run, lambda: case.run(case.theirs)
-    last = cases.build(
-        make_row("", average_pool(IMAGES, 3, 1, 1, False), "float32", "channels_last")
-    )
-    nhwc = last.tensors[0].movedim(1, -1)
+    case = build(convolution([2, 32, 12, 20, 20], 48, 3, 1, 1), "float32", "")
+    yield "convolution input, 3-D", case.run, with_aten(case).run
+    last = build(average_pool(IMAGES, 3, 1, 1, count_include_pad=False), "float32", "channels_last")
+    nhwc = last.args[0].movedim(1, -1)
     yield (
         "avg_pool_grad, SAME, NHWC",
         lambda: ascops.avg_pool_grad(nhwc.shape, nhwc, 3, 1, "SAME"),
-        lambda: last.run(last.theirs),
+        with_aten(last).run,
     )
 
 

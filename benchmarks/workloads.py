@@ -3,59 +3,27 @@
 import math
 import random
 
+from ascops._testing import conv
+from ascops._testing.avg_pool import average_pool
+from ascops._testing.max_pool import max_pool
+from ascops._testing.pad import pad
+from ascops._testing.reduce import mean
+
 DTYPES = ["float32", "float16", "bfloat16"]
 FIRST = ["contiguous"]
 BOTH = ["contiguous", "channels_last"]
 
 
-def mean(shape, dims):
-    return "aclnnMean", {"input": shape}, {"dims": dims, "keepdim": False}
+def masked(layer, mask):
+    return layer | {"attrs": layer["attrs"] | {"output_mask": mask}}
 
 
-def pad(kind, shape, padding):
-    padded = list(shape)
-    for pair in range(len(padding) // 2):
-        padded[-1 - pair] += padding[2 * pair] + padding[2 * pair + 1]
-    entry = f"aclnn{kind}Pad{len(padding) // 2}dBackward"
-    return entry, {"input": shape, "grad_output": padded}, {"padding": padding}
-
-
-def average_pool(shape, kernel, stride, padding, count_include_pad=True):
-    axes = len(shape) - 2
-    counts = [(size + 2 * padding - kernel) // stride + 1 for size in shape[2:]]
-    window = {
-        "kernel_size": [kernel] * axes,
-        "stride": [stride] * axes,
-        "padding": [padding] * axes,
-    }
-    options = {"ceil_mode": False, "count_include_pad": count_include_pad, "divisor_override": 0}
-    shapes = {"input": shape, "grad_output": shape[:2] + counts}
-    return f"aclnnAvgPool{axes}dBackward", shapes, window | options
-
-
-def max_pool(shape, counts):
-    shapes = {"input": shape, "grad_output": shape[:2] + counts}
-    attrs = {"output_size": counts, "index_dtype": "int64"}
-    return f"aclnnAdaptiveMaxPool{len(counts)}dBackward", shapes, attrs
-
-
-def convolution(shape, out_channels, kernel, stride, padding, dilation=1, groups=1):
-    axes, span = len(shape) - 2, (kernel - 1) * dilation + 1
-    counts = [(size + 2 * padding - span) // stride + 1 for size in shape[2:]]
-    shapes = {
-        "input": shape,
-        "weight": [out_channels, shape[1] // groups, *[kernel] * axes],
-        "grad_output": [shape[0], out_channels, *counts],
-    }
-    window = {"stride": stride, "padding": padding, "dilation": dilation, "output_padding": 0}
-    attrs = {name: [value] * axes for name, value in window.items()}
-    attrs |= {"bias_sizes": [out_channels], "transposed": False, "groups": groups}
-    return "aclnnConvolutionBackward", shapes, attrs | {"output_mask": [True, False, False]}
+def convolution(*args, **kwargs):
+    return masked(conv.convolution(*args, **kwargs), [True, False, False])
 
 
 def weight_gradient(layer):
-    entry, shapes, attrs = layer
-    return entry, shapes, attrs | {"output_mask": [False, True, False]}
+    return masked(layer, [False, True, False])
 
 
 CONVOLUTIONS = [
@@ -94,13 +62,12 @@ LAYERS = [
 
 
 def make_row(name, layer, dtype, layout):
-    entry, shapes, attrs = layer
+    entry = layer["entry"]
     if entry == "aclnnAvgPool3dBackward":  # PyTorch has no 16-bit CPU kernel to compare with.
         dtype = "float32"
     if entry == "aclnnConvolutionBackward" and dtype == "float16":  # Nor a tuned one for this.
         dtype = "bfloat16"
-    row = {"entry": entry, "dtype": dtype, "memory_format": layout, "shapes": shapes}
-    return {"id": f"{name}-{layout}-{dtype}", **row, "attrs": attrs}
+    return layer | {"id": f"{name}-{layout}-{dtype}", "dtype": dtype, "memory_format": layout}
 
 
 def model_rows():
@@ -141,7 +108,7 @@ def fresh_average_pool(rng, elements):
     kernel = min(rng.choice([2, 2, 3, 3, 4, 5, 7]), *shape[2:])
     stride = rng.choice([kernel, kernel, 1, 2])
     padding = 0 if stride == kernel else kernel // 2
-    return average_pool(shape, kernel, stride, padding, rng.random() < 0.7)
+    return average_pool(shape, kernel, stride, padding, count_include_pad=rng.random() < 0.7)
 
 
 def fresh_max_pool(rng, elements):
@@ -183,6 +150,6 @@ def fresh_rows(seed, count=16):
         for _ in range(count):
             layer = make(rng, rng.choice([1, 2, 4, 6]) * 1_000_000)
             layout = rng.choice([*BOTH, *BOTH, "contiguous", "sliced"])
-            name = "x".join(map(str, layer[1]["input"]))
+            name = "x".join(map(str, layer["shapes"]["input"]))
             rows.append(make_row(name, layer, rng.choice(DTYPES), layout))
     return rows

@@ -1,10 +1,10 @@
 import os
-from functools import cache
 from importlib import import_module
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from benchmarks.tensors import why_no_npu
 from tests.accuracy import MODES, NPU
 
 _COMMON = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
@@ -23,15 +23,6 @@ HOST_ONLY = {
 @pytest.fixture(params=[*MODES, pytest.param(NPU, marks=pytest.mark.npu)], scope="session")
 def mode(request):
     return request.param
-
-
-@cache
-def why_no_npu():
-    try:
-        torch_npu = import_module("torch_npu")
-    except ImportError as error:
-        return f"no NPU: torch_npu does not import ({error})"
-    return None if torch_npu.npu.is_available() else "no NPU: torch_npu finds no device"
 
 
 def pytest_configure(config):

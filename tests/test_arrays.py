@@ -80,7 +80,7 @@ def test_lazily_conjugated_and_negated_tensors():
         (lambda: np.ma.masked_less(VALUES, 3), TypeError),
         (lambda: np.array(["a"]), ascops.AclnnError),
         (lambda: np.array([None]), ascops.AclnnError),
-        (lambda: np.ones((1,) * 9), ascops.AclnnError),
+        (lambda: np.ones((2,) * 17)[(slice(None), 0) * 8], ascops.AclnnError),
         (lambda: [1.0, 2.0], TypeError),
         (lambda: None, TypeError),
     ],

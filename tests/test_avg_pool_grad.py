@@ -6,11 +6,13 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+from ascops._testing.avg_pool import same_padding
+from ascops._testing.rows import window_count
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from tests.accuracy import A2, FLOATS, REGBASE, assert_linear_map, running_in
-from tests.references import average_pool_gradient, same_padding, window_count
+from tests.references import average_pool_gradient
 from tests.strategies import outputs, shapes, tensors
 
 DTYPES = [*FLOATS, *FLOATS, torch.float64]

@@ -6,11 +6,12 @@ import sys
 import ascops
 import numpy as np
 import pytest
-from ascops import _doctor, _smoke_cases
-from ascops.__main__ import _OPERATORS, main
-from ascops._acl import AclDevice
-from ascops._library import FOLDER, cpu_library
-from ascops._smoke_references import error_share
+from ascops import _doctor
+from ascops.__main__ import main
+from ascops._runtime.acl import AclDevice
+from ascops._runtime.library import FOLDER, cpu_library
+from ascops._testing import cases
+from ascops._testing.rows import Case
 
 from tests.accuracy import A2, REGBASE
 
@@ -51,11 +52,6 @@ def test_smoke_passes_on_the_npu():
     assert main(["smoke", "--device=npu"]) == 0
 
 
-@pytest.mark.parametrize("cases", [_smoke_cases.layers, _smoke_cases.small])
-def test_smoke_has_every_operator(cases):
-    assert {case.operator for case in cases()} == set(_OPERATORS)
-
-
 @pytest.mark.parametrize("device", ["cpu", "stand-in"])
 @pytest.mark.parametrize("fault", ["wrong axis", "writes nothing", "refused"])
 def test_smoke_fails_on_a_faulty_operator(device, fault, monkeypatch, capsys):
@@ -65,19 +61,14 @@ def test_smoke_fails_on_a_faulty_operator(device, fault, monkeypatch, capsys):
         return ascops.mean(x, 1 if fault == "wrong axis" else 2, out=out)
 
     square = np.arange(9, dtype=np.float32).reshape(3, 3)
-    case = _smoke_cases.Case("mean", (3, 3), "", (square,), faulty, lambda x: x.mean(0))
-    monkeypatch.setattr(_smoke_cases, "small", lambda: [case])
+    case = Case("mean", faulty, (square,), {}, lambda x: x.mean(0))
+    first = cases.small()[:1]
+    monkeypatch.setattr(cases, "small", lambda: first)
+    monkeypatch.setattr(cases, "build", lambda row: case)
     assert main(["smoke", "--small", "--device", device]) == 1
     printed = capsys.readouterr().out
     assert ("FAILED: aclnnMean" if fault == "refused" else "WRONG") in printed
     assert "0 passed, 1 failed" in printed
-
-
-def test_the_error_share_is_the_accuracy_rule():
-    x = np.array([3.0, -1.0], np.float32)  # The mean is 1 and the mass 2.
-    bound = 2.0**-23 + 2 * 2.0**-16
-    for got, right in [(1 + 0.99 * bound, True), (1 + 1.01 * bound, False), (np.nan, False)]:
-        assert (error_share([np.float32(got)], np.mean, [x]) <= 1) == right
 
 
 def test_the_report_has_the_machine_and_every_case(tmp_path):
@@ -85,7 +76,7 @@ def test_the_report_has_the_machine_and_every_case(tmp_path):
     assert main(["smoke", "--small", "--device=cpu", "--report", str(path)]) == 0
     report = path.read_text()
     assert "CANN" in report
-    assert report.count("  ok\n") == len(list(_smoke_cases.small()))
+    assert report.count("  ok\n") == len(cases.small())
 
 
 @cpu_only
@@ -116,6 +107,32 @@ def test_doctor_asks_for_a_rebuild_where_cann_is(version, too_old, tmp_path, mon
     assert version in printed
     assert "--force-reinstall" in printed
     assert ("CANN 9.0 or later" in printed) == too_old
+
+
+@pytest.mark.parametrize(
+    ("version", "too_old"), [("2.7.1", True), ("2.9.0", False), ("2.10.0", False)]
+)
+def test_doctor_sees_a_torch_without_the_override(version, too_old, monkeypatch, capsys):
+    monkeypatch.setattr(_doctor, "_version", {"torch": version}.get)
+    main(["doctor"])
+    assert ("install torch 2.9 or later" in capsys.readouterr().out) == too_old
+
+
+@pytest.mark.parametrize(("status", "finalizes"), [(0, True), (100002, False)])
+def test_whoever_starts_acl_ends_it(status, finalizes):
+    script = f"""
+from ascops._runtime.acl import AclDevice
+from ascops._runtime.library import cpu_library
+
+c = cpu_library().c
+c.aclInit = lambda config: {status}
+for name in ("aclrtSynchronizeStream", "aclrtDestroyStream", "aclrtResetDevice", "aclFinalize"):
+    setattr(c, name, lambda *arguments, name=name: print(name))
+AclDevice(cpu_library())
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    ours = ["aclrtSynchronizeStream", "aclrtDestroyStream", "aclrtResetDevice"]
+    assert done.stdout.split() == ours + ["aclFinalize"] * finalizes, done.stderr
 
 
 def test_doctor_sees_torch_and_torch_npu_disagree(monkeypatch, capsys):

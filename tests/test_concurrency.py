@@ -16,11 +16,11 @@ ROWS = np.arange(512 * 256, dtype=np.float32).reshape(512, 256) % 7
 
 DIGEST = """
 import hashlib, os
-from ascops import _smoke_cases
+from ascops._testing import cases
 
 before, digest = len(os.listdir("/proc/self/task")), hashlib.sha256()
-for case in _smoke_cases.layers():
-    results = case.run(*case.arrays)
+for row in cases.layers():
+    results = cases.build(row).run()
     for result in results if isinstance(results, tuple) else [results]:
         digest.update(result.tobytes())
 print(digest.hexdigest(), len(os.listdir("/proc/self/task")) - before + 1)

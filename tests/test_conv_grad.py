@@ -4,11 +4,12 @@ import math
 import ascops
 import pytest
 import torch
+from ascops._testing.rows import window_count
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from tests.accuracy import A2, FLOATS, REGBASE, running_in
-from tests.references import assert_convolution, window_count
+from tests.references import assert_convolution
 from tests.strategies import outputs, tensors
 
 ALL = [True, True, True]

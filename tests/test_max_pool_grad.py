@@ -6,18 +6,24 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+from ascops._testing import rows
+from ascops._testing.rows import window_count
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
+from benchmarks.tensors import as_array, as_tensor
 from tests.accuracy import A2, FLOATS, REGBASE, assert_linear_map, running_in
-from tests.cases import arranged
-from tests.references import max_pool_gradient, window_count
+from tests.references import max_pool_gradient
 from tests.strategies import LAYOUTS, outputs, shapes, tensors, views
 
 DTYPES = [*FLOATS, *FLOATS, torch.float64]
 LONG = st.sampled_from([2, 3, 11, 12, 16, 17, 129, 300])  # Around 128 and 255 cells, in 1-D or 2-D.
 FORWARD = {2: F.adaptive_max_pool2d, 3: F.adaptive_max_pool3d}
 BACKWARD = {2: ascops.adaptive_max_pool2d_backward, 3: ascops.adaptive_max_pool3d_backward}
+
+
+def arranged(tensor, layout):
+    return as_tensor(rows.arranged(as_array(tensor), layout))
 
 
 def check_drawn(mode, data, backward, shape, axes, indices):
@@ -195,7 +201,7 @@ def test_one_index_outside_its_window_is_found_anywhere(data):
     counts = [max(1, size * data.draw(st.integers(1, 4)) // 4) for size in sizes]
     grad, indices = FORWARD[axes](torch.randn(planes + sizes), counts, return_indices=True)
     layout = data.draw(st.sampled_from(["contiguous", "channels_last", "sliced"]))
-    indices = arranged(indices, {"memory_format": layout})
+    indices = arranged(indices, layout)
     where = tuple(data.draw(st.integers(0, size - 1)) for size in indices.shape)
     cell = [data.draw(st.integers(0, size - 1)) for size in sizes]
     indices[where] = int(np.ravel_multi_index(cell, sizes))
@@ -222,8 +228,8 @@ def test_a2_takes_a_few_large_planes_a_line_at_a_time(shape, counts, layout, dty
     axes = len(counts)
     grad, indices = FORWARD[axes](random_input(shape), counts, return_indices=True)
     grad.view(-1)[::101] = math.nan
-    grad = arranged(grad.to(dtype), {"memory_format": layout})
-    x = arranged(grad.new_empty(shape), {"memory_format": layout})
+    grad = arranged(grad.to(dtype), layout)
+    x = arranged(grad.new_empty(shape), layout)
     plan = ascops.explain(BACKWARD[axes], grad, x, indices, soc=A2)
     assert "a line at a time" in plan.launches[0].plan
     with ascops.emulate(A2):

@@ -6,7 +6,7 @@ import ascops
 import ascops.torch
 import pytest
 import torch
-from ascops import _library, _torch_kind
+from ascops._runtime import library, torch_kind
 
 from tests.conftest import STAND_IN
 from tests.test_npu_stand_in import FRACTAL_NZ, device
@@ -60,6 +60,22 @@ def test_an_output_in_a_private_format_is_written_by_torch_npu():
     assert out._version > before
 
 
+@pytest.mark.parametrize(("mask", "casts"), [([True, False, False], 0), ([True, True, False], 1)])
+def test_an_input_that_is_needed_only_for_its_shape_keeps_its_format(mask, casts, monkeypatch):
+    ones = torch.ones(1, 1, 4).to("npu")
+    private, formats = device.format_cast(ones, FRACTAL_NZ), []
+    monkeypatch.setattr(
+        "torch_npu.npu_format_cast", lambda x, to: formats.append(to) or device.format_cast(x, to)
+    )
+    assert ascops.replication_pad1d_backward(ones, private, 0).cpu().equal(ones.cpu())
+    dx, dw, _ = ascops.convolution_backward(
+        ones, private, ones[..., :1], None, 1, 0, 1, False, 0, 1, mask
+    )
+    assert dx.cpu().equal(ones.cpu())
+    assert dw is None or dw.cpu().item() == 4
+    assert len(formats) == casts
+
+
 def test_emulate_leaves_npu_data_on_the_device():
     x = torch.ones(7, 3).to("npu")
     with ascops.emulate("Ascend910B1") as trace:
@@ -81,9 +97,9 @@ def test_the_override_takes_small_calls_and_restores_torch_npus_kernels(argument
 def test_an_unsupported_call_goes_to_torch_npus_kernel():
     x = torch.ones([2] * 9).to("npu")
     with ascops.torch.enabled("npu"):
-        result, events = recorded(x.mean, 0)
-    assert events == [("original", "aten::mean.dim")]
-    assert result.cpu().equal(torch.ones([2] * 8))
+        result, events = recorded(x.mean, [0, 2, 4, 6, 8])
+    assert events[-1] == ("original", "aten::mean.dim")
+    assert result.cpu().equal(torch.ones([2] * 4))
 
 
 @pytest.mark.parametrize(
@@ -95,16 +111,16 @@ def test_a_missing_device_library_is_an_error_and_no_fallback(
 ):
     if content:
         (tmp_path / "libascops_npu.so").write_bytes(content)
-    monkeypatch.setattr(_library, "FOLDER", tmp_path)
-    monkeypatch.setattr(_torch_kind, "npu_library", _library.npu_library)
+    monkeypatch.setattr(library, "FOLDER", tmp_path)
+    monkeypatch.setattr(torch_kind, "npu_library", library.npu_library)
     x = torch.ones(11, 13).to("npu")
     with ascops.torch.enabled("npu"), pytest.raises(ascops.AclnnError, match=message):
         x.mean(1)
 
 
 def test_a_library_without_kernels_for_the_chip_names_the_fix(monkeypatch, tmp_path):
-    alone = shutil.copy(_library.cpu_library().path, tmp_path)
-    monkeypatch.setattr(_torch_kind, "npu_library", lambda: _library.Library(alone))
+    alone = shutil.copy(library.cpu_library().path, tmp_path)
+    monkeypatch.setattr(torch_kind, "npu_library", lambda: library.Library(alone))
     x = torch.ones(11, 17).to("npu")
     with ascops.torch.enabled("npu"), pytest.raises(ascops.AclnnError, match="no kernels for this"):
         x.mean(1)

@@ -16,8 +16,9 @@ from pathlib import Path
 from types import ModuleType, SimpleNamespace
 
 import torch
-from ascops import _library, _torch_kind
-from ascops.torch._operators import OPERATORS
+from ascops._runtime import torch_kind
+from ascops._runtime.library import Library, cpu_library
+from ascops.torch._replacement import REPLACEMENTS
 from torch.utils._pytree import tree_map
 from torch.utils.backend_registration import (
     _DummyBackendModule,
@@ -147,11 +148,11 @@ class Device(_DummyBackendModule):
 device = Device()
 
 
-class RecordingLibrary(_library.Library):
+class RecordingLibrary(Library):
     """Fast mode in the place of libascops_npu.so."""
 
     def __init__(self):
-        super().__init__(_library.cpu_library().path)
+        super().__init__(cpu_library().path)
         real = self.c
 
         def launch(executor, addresses, workspace, stream):
@@ -231,11 +232,11 @@ def install():
     # These have a default kernel that would hide the fallback.
     for whole in (aten.copy_.default, aten.convolution.default):
         kernels.impl(whole, lambda *a, op=whole: _run_on_host(op, *a), "PrivateUse1")
-    for overload in (overload for operator in OPERATORS for overload in operator.overloads):
+    for overload in (overload for each in REPLACEMENTS.values() for overload in each.overloads):
         original = torch.library.get_kernel(overload, "CPU")
         kernels.impl(overload, _run_original(overload, original), "PrivateUse1")
     library = RecordingLibrary()
-    _torch_kind.npu_library = lambda: library
+    torch_kind.npu_library = lambda: library
     torch_npu.registrations = SimpleNamespace(fallback=fallback, kernels=kernels)
 
 

@@ -4,12 +4,11 @@ import math
 
 import ascops
 import pytest
+from ascops._testing import cases
 
 from benchmarks.npu_model import with_batch
 from benchmarks.workloads import model_rows
-from tests import cases
 from tests.accuracy import A2, REGBASE
-
 
 # The most launches that each family may have, and the most traffic over the compulsory bytes: in
 # its worst row, and as a geometric mean.

@@ -4,9 +4,8 @@ import math
 import ascops
 import pytest
 import torch
+from ascops._testing.rows import window_count
 from ascops.routing import clamp_stride, clamp_strides, route_adaptive_max_pool
-
-from tests.references import window_count
 
 
 def test_the_bound_includes_the_padding():

@@ -5,10 +5,13 @@ import math
 from pathlib import Path
 
 import ascops
+import numpy as np
 import pytest
 import torch
+from ascops._testing import cases
+from ascops._testing.rows import arranged
 
-from tests import cases
+from benchmarks.tensors import as_array, as_tensor
 from tests.accuracy import MODES, running_in
 
 FOLDER = Path(__file__).parents[2] / "shared" / "cases"
@@ -24,15 +27,22 @@ def read(path):
     return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
 
 
-def table_rows(huge):
+def shared_rows():
     for path in [FOLDER / "workloads.jsonl", *sorted(FOLDER.glob("vendor/*.jsonl"))]:
-        for row in read(path):
-            row.setdefault("entry", path.stem)
-            elements = cases.elements(row)
-            if cases.builder(row["entry"]) and (elements > HUGE_ELEMENTS) == huge:
-                slow = elements > QUICK_ELEMENTS and path.stem != "workloads"
-                marks = [pytest.mark.slow] * slow
-                yield pytest.param(row, id=f"{path.stem}-{row['id']}", marks=marks)
+        yield from ((path, {"entry": path.stem} | row) for row in read(path))
+
+
+def test_every_shared_row_has_a_builder():
+    assert {row["entry"] for _, row in shared_rows()} <= set(cases.BUILDERS)
+
+
+def table_rows(huge):
+    for path, row in shared_rows():
+        elements = max(map(math.prod, row["shapes"].values()))
+        if (elements > HUGE_ELEMENTS) == huge:
+            slow = elements > QUICK_ELEMENTS and path.stem != "workloads"
+            marks = [pytest.mark.slow] * slow
+            yield pytest.param(row, id=f"{path.stem}-{row['id']}", marks=marks)
 
 
 @pytest.mark.parametrize("row", list(table_rows(huge=False)))
@@ -44,7 +54,7 @@ def test_table_row(mode, row):
                 case.run()
             return
         got = case.run()
-    case.check(got)
+    assert case.error_share(got) <= 1
 
 
 @pytest.mark.parametrize("row", list(table_rows(huge=True)))
@@ -61,14 +71,16 @@ def test_huge_row_matches_in_every_slice(row):
         )
         for i, count in enumerate(counts)
     ]
-    tensors = [torch.cat(parts) for parts in zip(*(case.tensors for case in slices), strict=True)]
+    tensors = [
+        np.concatenate(parts) for parts in zip(*(case.arrays for case in slices), strict=True)
+    ]
     checked = None
     for mode in MODES:
         with running_in(mode):
-            got = slices[0].ours(*tensors, *slices[0].attributes).split(counts)
+            got = np.split(slices[0].holding(tensors).run(), np.cumsum(counts)[:-1])
         for i, (case, part) in enumerate(zip(slices, got, strict=True)):
-            if checked is None or not part.equal(checked[i]):
-                case.check(part)
+            if checked is None or not np.array_equal(part, checked[i]):
+                assert case.error_share(part) <= 1
         checked = got
 
 
@@ -79,9 +91,7 @@ def report_tensor(described, dtype):
         assert fill == "(7*i)%13-4"
         fill = 7 * positions % 13 - 4
     values = (torch.as_tensor(fill) + 0 * positions).to(dtype).reshape(shape)
-    return cases.arranged(
-        values, {"memory_format": described.get("layout", "").removesuffix("_3d")}
-    )
+    return as_tensor(arranged(as_array(values), described.get("layout", "").removesuffix("_3d")))
 
 
 def run_report(op, given):

@@ -8,7 +8,7 @@ from contextlib import nullcontext
 import ascops
 import numpy as np
 import pytest
-from ascops._smoke_references import error_share
+from ascops._testing.accuracy import error_share
 
 tf = pytest.importorskip("tensorflow")
 
@@ -39,7 +39,7 @@ def test_matches_tensorflow(soc, dtype, padding):
             nhwc = ascops.avg_pool_grad(shape, grad, ksize, strides, padding)
             nchw = ascops.avg_pool_grad(first[0], planes, *first[1:], padding, "NCHW")
         for got in (nhwc, nchw.transpose(0, 2, 3, 1)):
-            share = error_share([got], reference(shape, ksize, strides, padding), [grad])
+            share = error_share(got, reference(shape, ksize, strides, padding), [grad])
             assert share <= 1, (shape, ksize, strides)
 
 

@@ -1,15 +1,25 @@
 """`torch.ops.ascops`, and compiled and exported graphs."""
 
 import io
+import pickle
+from functools import partial
 
 import ascops
 import ascops.torch
 import pytest
 import torch
 import torch.nn.functional as F
+from ascops._testing import cases
+from ascops._testing.rows import arranged
 from ascops.torch import stats
-from ascops.torch._operators import OPERATORS
+from ascops.torch._replacement import REPLACEMENTS
+from torch._subclasses import FakeTensorMode
+from torch.autograd import forward_ad
+from torch.fx.experimental.proxy_tensor import make_fx
+from torch.fx.experimental.symbolic_shapes import ShapeEnv
+from torch.testing._internal.two_tensor import TwoTensor
 
+from benchmarks.tensors import as_tensor, on_tensors
 from examples import train
 
 aten, ours = torch.ops.aten, torch.ops.ascops
@@ -22,35 +32,49 @@ def fresh():
     ascops.torch.reset_stats()
 
 
-def arguments_for(name, channels_last):
-    axes = next((n for n in (1, 3) if f"{n}d" in name), 2)
+def arguments_for(name, channels_last=False):
+    """Those of the operator's first small case."""
 
-    def tensor(*shape):
-        x = torch.randn(shape)
-        return (
-            x.movedim(1, -1).contiguous().movedim(-1, 1) if channels_last else x
-        ).requires_grad_()
+    def converted(array):
+        x = as_tensor(arranged(array, "channels_last" if channels_last else None))
+        return x.requires_grad_() if x.is_floating_point() else x.long().contiguous()
 
-    x, halved = tensor(2, 3, *[4] * axes), tensor(2, 3, *[2] * axes)
-    if name == "mean":
-        return x, [0, -1]
-    if "pad" in name:
-        return tensor(2, 3, *[7] * axes), x, [1, 2] * axes
-    if "avg" in name:
-        return halved, x, [2] * axes, [], [0] * axes, False, True, None
-    if "max" in name:
-        indices = getattr(aten, f"adaptive_max_pool{axes}d")(x, [2] * axes)[1].contiguous()
-        window = [] if "adaptive" in name else [[2] * 3, [2] * 3, [0] * 3, [1] * 3, False]
-        return halved, x, *window, indices
-    window = ([1, 1], [0, 0], [1, 1], False, [0, 0], 1)
-    return halved, x, tensor(3, 3, 3, 3), [3], *window, [True, True, not channels_last]
+    built = (cases.build(row) for row in cases.small() if row["dtype"] == "float32")
+    case = next(case for case in built if case.function.__name__ == name)
+    return on_tensors(case, converted).args
+
+
+PAD = "(Tensor grad_output, Tensor self, SymInt[{}] padding) -> Tensor"
+STORED_SCHEMAS = [
+    "mean(Tensor self, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor",
+    *(f"replication_pad{n}d_backward{PAD.format(2 * n)}" for n in (1, 2, 3)),
+    *(f"reflection_pad{n}d_backward{PAD.format(2 * n)}" for n in (1, 2, 3)),
+    *(
+        f"avg_pool{n}d_backward(Tensor grad_output, Tensor self, int[{n}] kernel_size, "
+        f"int[{n}] stride, int[{n}] padding, bool ceil_mode, bool count_include_pad, "
+        "int? divisor_override) -> Tensor"
+        for n in (2, 3)
+    ),
+    "adaptive_max_pool2d_backward(Tensor grad_output, Tensor self, Tensor indices) -> Tensor",
+    "adaptive_max_pool3d_backward(Tensor grad_output, Tensor self, Tensor indices) -> Tensor",
+    "max_pool3d_with_indices_backward(Tensor grad_output, Tensor self, int[3] kernel_size, "
+    "int[3] stride, int[3] padding, int[3] dilation, bool ceil_mode, Tensor indices) -> Tensor",
+    "convolution_backward(Tensor grad_output, Tensor input, Tensor weight, SymInt[]? bias_sizes, "
+    "SymInt[] stride, SymInt[] padding, SymInt[] dilation, bool transposed, "
+    "SymInt[] output_padding, SymInt groups, bool[3] output_mask) -> (Tensor, Tensor, Tensor)",
+]
+
+
+def test_saved_programs_find_the_names_and_schemas_that_they_hold():
+    for schema in STORED_SCHEMAS:
+        assert str(getattr(ours, schema.partition("(")[0]).default._schema) == f"ascops::{schema}"
 
 
 @pytest.mark.parametrize("channels_last", [False, True])
-@pytest.mark.parametrize("operator", OPERATORS, ids=lambda operator: operator.name)
-def test_each_operator_passes_opcheck_and_agrees_with_aten(operator, channels_last):
-    arguments = arguments_for(operator.name, channels_last)
-    custom = getattr(ours, operator.name).default
+@pytest.mark.parametrize("name", REPLACEMENTS)
+def test_each_operator_passes_opcheck_and_agrees_with_aten(name, channels_last):
+    arguments = arguments_for(name, channels_last)
+    custom = getattr(ours, name).default
     assert set(torch.library.opcheck(custom, arguments).values()) == {"SUCCESS"}
 
     def results_and_slope(function):
@@ -60,7 +84,10 @@ def test_each_operator_passes_opcheck_and_agrees_with_aten(operator, channels_la
         return results, torch.autograd.grad(sum(x.sin().sum() for x in results), arguments[0])
 
     torch.testing.assert_close(
-        results_and_slope(custom), results_and_slope(operator.overloads[0]), rtol=1e-4, atol=1e-4
+        results_and_slope(custom),
+        results_and_slope(REPLACEMENTS[name].overloads[0]),
+        rtol=1e-4,
+        atol=1e-4,
     )
 
 
@@ -80,9 +107,154 @@ def test_mean_passes_opcheck(dtype, args, kwargs):
     assert set(torch.library.opcheck(ours.mean.default, (x, *args), kwargs).values()) == {"SUCCESS"}
 
 
-def test_a_tangent_is_never_dropped():
-    with pytest.raises(NotImplementedError, match="no forward-mode derivative"):
-        torch.func.jvp(ours.mean, (torch.ones(3),), (torch.ones(3),))
+def leaves(results):
+    return [x for x in torch.utils._pytree.tree_leaves(results) if x is not None]
+
+
+def with_tangent(function, x):
+    with forward_ad.dual_level():
+        return [forward_ad.unpack_dual(y).tangent for y in function(forward_ad.make_dual(x, x * 2))]
+
+
+def on_subclass(function, x):
+    return [(y.a, y.b) for y in function(TwoTensor(x * 1, x * 2))]
+
+
+WAYS = {
+    "vmap": lambda f, x: torch.func.vmap(f)(torch.stack([x, x * 2])),
+    "grad": lambda f, x: torch.func.grad(lambda y: sum(z.sin().sum() for z in f(y)))(x),
+    "jvp": lambda f, x: torch.func.jvp(f, (x,), (x * 2,)),
+    "functionalize": lambda f, x: torch.func.functionalize(f)(x),
+    "tangent": with_tangent,
+    "subclass": on_subclass,
+    "subclass in inference": torch.inference_mode()(on_subclass),
+}
+
+
+@pytest.mark.filterwarnings("ignore:.*(performance drop|deprecated)")
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("name", REPLACEMENTS)
+def test_a_rewritten_graph_runs_aten_under_transforms_and_on_subclasses(name, way):
+    x, *others = (x.detach() if torch.is_tensor(x) else x for x in arguments_for(name))
+    tensors = {i: each for i, each in enumerate(others) if torch.is_tensor(each)}
+
+    def function(first, tensors):
+        rest = [tensors.get(i, each) for i, each in enumerate(others)]
+        return leaves(REPLACEMENTS[name].overloads[0](first, *rest))
+
+    module = ascops.torch.rewrite(make_fx(function, tracing_mode="fake")(x, tensors))
+    assert getattr(ours, name).default in targets(module)
+    torch.testing.assert_close(
+        WAYS[way](lambda y: module(y, tensors), x), WAYS[way](lambda y: function(y, tensors), x)
+    )
+    assert stats().passed
+    assert not stats().ran
+
+
+def test_a_refused_call_runs_aten_and_keeps_the_traced_strides_and_its_derivative():
+    x, weight = (
+        torch.randn(1, 4, 4, 4, 2).double().movedim(-1, 1),
+        torch.randn(2, 3, 1, 1, 1).double(),
+    )
+    tensors = [t.requires_grad_() for t in (torch.randn(1, 3, 8, 7, 7).double(), x, weight)]
+    arguments = (*tensors, [3], [2], [0], [1], True, [1, 0, 0], 1, [True] * 3)
+    torch.library.opcheck(ours.convolution_backward.default, arguments)
+    got, expected = (f.convolution_backward(*arguments) for f in (ours, aten))
+    torch.testing.assert_close(got, expected)
+    slopes = (
+        torch.autograd.grad(sum(y.sin().sum() for y in ys), tensors) for ys in (got, expected)
+    )
+    torch.testing.assert_close(*slopes)
+    assert not stats().ran
+
+
+def test_what_both_refuse_raises_pytorchs_error():
+    with pytest.raises(IndexError, match="Dimension out of range"):
+        ours.mean(torch.ones(3), [2])
+
+
+@pytest.mark.parametrize("stray", [-1, "another window's", 10**12])
+@pytest.mark.parametrize(
+    "name", [n for n, each in REPLACEMENTS.items() if "indices" in each.operator.inputs]
+)
+def test_a_stray_index_contributes_nothing_in_a_graph(name, stray):
+    grad, *others, indices = arguments_for(name)
+    spoiled, kept = indices.clone(), torch.ones_like(grad)
+    spoiled.view(-1)[0] = stray if isinstance(stray, int) else indices.view(-1)[-1]
+    kept.view(-1)[0] = 0
+    got = getattr(ours, name)(grad, *others, spoiled)
+    expected = getattr(aten, name)(grad * kept, *others, indices)
+    torch.testing.assert_close(got, expected)
+    torch.testing.assert_close(*(torch.autograd.grad(y.sin().sum(), grad) for y in (got, expected)))
+
+
+@pytest.mark.parametrize("compiler", ["eager", pytest.param("inductor", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last], ids=str)
+def test_sizes_may_depend_on_data(compiler, layout):
+    def function(x, keep):
+        pooled = F.avg_pool2d(F.pad(x[keep], [1] * 4, "replicate"), 2)
+        return pooled.mean([2, 3]).sin().sum()
+
+    x = torch.randn(3, 2, 4, 4).contiguous(memory_format=layout).requires_grad_()
+    compiled = torch.compile(function, backend=ascops.torch.backend(compiler), fullgraph=True)
+    with torch._dynamo.config.patch(capture_dynamic_output_shape_ops=True):
+        for count in (2, 1, 0):
+            slopes = (
+                torch.autograd.grad(f(x, torch.arange(3) < count), x) for f in (compiled, function)
+            )
+            torch.testing.assert_close(*slopes)
+    assert {"mean", "avg_pool2d_backward"} <= set(stats().ran)
+
+
+@pytest.mark.parametrize("name", [name for name in REPLACEMENTS if name != "mean"])
+def test_a_fake_kernel_gives_the_real_strides_for_any_batch(name):
+    arguments = [x.detach() if torch.is_tensor(x) else x for x in arguments_for(name, True)]
+
+    def results(batch, convert):
+        def batched(x):
+            return x.as_strided([batch, *x.shape[1:]], x.stride()) if len(x) == 2 else x
+
+        args = (batched(convert(x)) if torch.is_tensor(x) else x for x in arguments)
+        return leaves(getattr(ours, name)(*args))
+
+    with FakeTensorMode(shape_env=ShapeEnv()) as mode:
+        unknown = mode.shape_env.create_unbacked_symint()
+        torch._check(unknown >= 0)
+        torch._check(unknown <= 2)
+        fakes = results(unknown, partial(mode.from_tensor, static_shapes=True))
+    for batch in (2, 1, 0):
+        for fake, real in zip(fakes, results(batch, lambda x: x), strict=True):
+            assert not real.numel() or fake.stride() == real.stride()
+
+
+def test_equal_backends_compare_equal_and_pickle():
+    backend = ascops.torch.backend
+    assert backend() == backend("inductor", REPLACEMENTS) == pickle.loads(pickle.dumps(backend()))
+    assert len({backend(), backend(), backend("eager"), backend(operators="pad")}) == 3
+    model, x = torch.nn.AdaptiveAvgPool2d(1), torch.arange(4.0).view(1, 1, 2, 2)
+    with torch._dynamo.config.patch(error_on_recompile=True):
+        for _ in range(2):
+            compiled = pickle.loads(pickle.dumps(torch.compile(model, backend=backend("eager"))))
+            assert compiled(x).item() == 1.5
+    assert stats().ran == {"mean": 2}
+
+
+def test_inductor_is_set_up_as_torch_npu_does_it_and_its_pass_runs_too(monkeypatch):
+    """torch_npu wraps this method, and its ascendc backend then takes the hook if it is free."""
+    from torch._inductor import config
+
+    seen, call = [], torch._TorchCompileInductorWrapper.__call__
+
+    def registering(self, module, inputs):
+        with config.patch(post_grad_custom_pre_pass=lambda graph: seen.extend(graph.nodes)):
+            return call(self, module, inputs)
+
+    monkeypatch.setattr(torch._TorchCompileInductorWrapper, "__call__", registering)
+    options = {"cpp.vec_isa_ok": True}
+    compiled = torch.compile(lambda x: x.mean(1), backend=ascops.torch.backend(), options=options)
+    assert compiled(torch.ones(2, 3)).tolist() == [1, 1]
+    assert ours.mean.default in [node.target for node in seen]
+    assert stats().ran == {"mean": 1}
 
 
 class Head(torch.nn.Module):
@@ -135,6 +307,7 @@ def cast_then_write(x):
         (lambda x: (x > 0).float().mean(1), 1),
         (lambda x: x.bfloat16().mean(1, dtype=torch.float32), 2),  # Which must round twice.
         (lambda x: x.int().mean(1, dtype=torch.float32), 4),
+        (lambda x: x.float().mul(3).half().mean(1), 4),
         (cast_then_write, 4),
     ],
 )
@@ -145,6 +318,12 @@ def test_rewriting_an_export_fuses_casts_where_that_is_the_same(function, read_a
     assert mean.args[0].meta["val"].itemsize == read_as
     torch.testing.assert_close(module(x), model(x))
     assert stats().ran == {"mean": 1}
+
+
+def test_a_narrowing_dtype_stays_with_aten():
+    model, x = Head(lambda x: x.mean(dtype=torch.float16)), torch.tensor([0, 5e4])
+    assert ascops.torch.rewrite(torch.export.export(model, (x,)).module())(x) == model(x)
+    assert torch.compile(model, backend=ascops.torch.backend("eager"))(x) == model(x)
 
 
 def test_a_cast_and_a_mean_become_one_launch():
@@ -177,8 +356,8 @@ def test_a_compiled_model_uses_all_five_families(compiler, dynamic):
 
 def test_inductor_neither_lowers_nor_decomposes_our_operators():
     """Nothing is left here for Inductor to generate, so this needs no C++ compiler."""
-    calls = [(op.overloads[0], arguments_for(op.name, False)) for op in OPERATORS]
-    convolution, whole = calls[-1]
+    calls = [(each.overloads[0], arguments_for(name)) for name, each in REPLACEMENTS.items()]
+    convolution, whole = aten.convolution_backward.default, arguments_for("convolution_backward")
     calls.append((convolution, (*whole[:-1], [False, True, False])))
     half = torch.randn(4, 6).half()
 
@@ -190,7 +369,9 @@ def test_inductor_neither_lowers_nor_decomposes_our_operators():
     with torch.no_grad():
         got = torch.compile(function, backend=backend, fullgraph=True, options=options)(half)
         torch.testing.assert_close(got, function(half))
-    assert stats().ran == {op.name: 1 + (op.family in ("mean", "convolution")) for op in OPERATORS}
+    assert stats().ran == {
+        name: 1 + (name in ("mean", "convolution_backward")) for name in REPLACEMENTS
+    }
 
 
 def test_a_graph_keeps_what_we_do_not_take_or_were_not_asked_to():

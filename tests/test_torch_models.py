@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from benchmarks.models import gradients, load
-from examples.train import families_run
+from examples.train import batch, families_run
 from tests.accuracy import A2, REGBASE, running_in
 
 pytestmark = pytest.mark.slow
@@ -23,6 +23,28 @@ pytestmark = pytest.mark.slow
 def test_timm_model(where, name, size, families):
     pytest.importorskip("timm", reason="timm needs a torchvision that matches torch")
     model, data = load(name, 2, size)
+    assert_same_gradients(model, data, where, families)
+
+
+class Logits(torch.nn.Module):
+    def __init__(self, model):
+        super().__init__()
+        self.model = model
+
+    def forward(self, images):
+        return self.model(images).logits
+
+
+@pytest.mark.parametrize("where", ["fast", A2, REGBASE])
+def test_pretrained_resnet_50(where):
+    """Its weights are mapped from a safetensors file, in which most of them are misaligned."""
+    transformers = pytest.importorskip("transformers")
+    model = Logits(transformers.ResNetForImageClassification.from_pretrained("microsoft/resnet-50"))
+    assert_same_gradients(model, batch(0, 2, 224), where, {"mean", "convolution"})
+    assert ascops.torch.stats().ran["convolution_backward"] == 53
+
+
+def assert_same_gradients(model, data, where, families):
     expected = gradients(model, data)
     ascops.torch.reset_stats()
     with ascops.torch.enabled(always=True), running_in(where):

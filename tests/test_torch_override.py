@@ -12,11 +12,11 @@ import pytest
 import torch
 import torch.nn.functional as F
 from ascops.torch import enabled, stats
-from ascops.torch._operators import OPERATORS
+from ascops.torch._replacement import REPLACEMENTS
 from torch.autograd import gradcheck, gradgradcheck
 
 from examples import train
-from tests.accuracy import A2, MODES, running_in
+from tests.accuracy import A2, FLOATS, MODES, running_in
 
 aten = torch.ops.aten
 SLOWER = "PyTorch's CPU kernel is as fast"
@@ -31,7 +31,7 @@ def fresh():
 
 
 def tables():
-    return [torch._C._dispatch_dump(o.name()) for op in OPERATORS for o in op.overloads]
+    return [torch._C._dispatch_dump(o.name()) for op in REPLACEMENTS.values() for o in op.overloads]
 
 
 def test_importing_changes_nothing():
@@ -84,7 +84,7 @@ def test_someone_elses_override_is_the_original():
         theirs.impl("mean.dim", lambda *args, **kwargs: torch.tensor(42.0), "CPU")
         with enabled(always=True):
             assert torch.ones(2).mean(0) == 1
-            assert torch.ones([1] * 9).mean(0) == 42
+            assert torch.ones(2).mean(0, dtype=torch.float16) == 42
         assert torch.ones(2).mean(0) == 42
 
 
@@ -151,28 +151,54 @@ def test_what_pytorch_refuses_raises_pytorchs_error(call):
 
 def test_stats_say_why_a_call_was_passed_on():
     with enabled(always=True):
-        torch.ones([1] * 9).mean()
+        torch.ones(2).mean(dtype=torch.float16)
         for dtype, convolve in ((torch.float64, F.conv2d), (torch.float32, F.conv_transpose2d)):
             convolve(X.to(dtype), G.to(dtype, copy=True).requires_grad_()).sum().backward()
         stray = aten.adaptive_max_pool2d_backward(G, X, torch.zeros(G.shape).long())
     assert stray[0, 0, 0, 0] == 4
     *reasons, (_, refusal) = stats().passed
     assert reasons == [
-        ("mean", "rank above 8"),
+        ("mean", "a narrowing dtype"),
         ("convolution_backward", "dtype torch.float64"),
         ("convolution_backward", "a transposed convolution"),
     ]
-    assert "indices holds 0" in refusal
+    assert "indices holds _" in refusal
     assert str(stats()).endswith("0 calls ran on ascops, 4 were passed on")
 
 
-def test_reasons_do_not_grow_without_end():
+def test_refusals_for_one_cause_count_together():
     with enabled(always=True):
         for axis in range(4, 400):
             with pytest.raises(IndexError):
                 X.mean(axis)
-    assert stats().passed.total() == 396
-    assert len(stats().passed) == 257
+    assert list(stats().passed.values()) == [396]
+
+
+@pytest.mark.parametrize("where", MODES)
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32, torch.complex64])
+@pytest.mark.parametrize("source", [*FLOATS, torch.float64, torch.int64, torch.uint8], ids=str)
+def test_a_dtype_does_not_change_what_pytorch_computes(where, source, dtype):
+    # In 16 bits, the first pair overflows and the second cancels.
+    x = torch.tensor([[0, 1e5], [1 + 2**-12, -1], [2049, -2048]])
+    x = (x if source.is_floating_point else x.long()).to(source).nan_to_num()
+    expected = x.mean(1, dtype=dtype)
+    with enabled(always=True), running_in(where):
+        torch.testing.assert_close(x.mean(1, dtype=dtype), expected, atol=0, rtol=0, equal_nan=True)
+
+
+def test_a_mean_of_high_rank_is_taken_where_its_axes_merge():
+    x = torch.randn([2] * 10)
+    dims = [[0, 1, 2], [0, 2, 4, 6, 8]]
+    expected = [x.mean(dim) for dim in dims]
+    with enabled(always=True):
+        torch.testing.assert_close([x.mean(dim) for dim in dims], expected)
+    assert (stats().ran.total(), stats().passed.total()) == (1, 1)
+
+
+def test_a_torch_without_get_kernel_is_refused_clearly(monkeypatch):
+    monkeypatch.setattr(torch, "__version__", "2.7.1")
+    with pytest.raises(ascops.AclnnError, match=r"torch is 2\.7\.1, and the override needs 2\.9"):
+        ascops.torch.enable()
 
 
 def test_by_default_the_cpu_takes_only_what_it_wins():
@@ -209,7 +235,7 @@ def test_which_float32_gradients_the_default_takes(layer, channels_last, taken):
 
 @pytest.mark.parametrize("tuned", [False, True])
 def test_16_bit_convolutions_are_taken_where_pytorch_has_no_tuned_kernel(monkeypatch, tuned):
-    monkeypatch.setattr(ascops.torch._cpu_wins, "_has_tuned_convolution", lambda dtype: tuned)
+    monkeypatch.setattr(ascops.torch._ops.conv, "has_onednn_convolution", lambda dtype: tuned)
     layer = torch.nn.Conv2d(32, 32, 3).bfloat16()
     with enabled():
         layer(torch.randn(1, 32, 32, 32).bfloat16()).sum().backward()

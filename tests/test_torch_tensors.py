@@ -1,12 +1,24 @@
 """The array API on torch tensors: autograd, and the checks that a repeated call must not skip."""
 
+import subprocess
+import sys
+from functools import partial
+from itertools import product
+
 import ascops
+import ascops.torch
 import pytest
 import torch
+from ascops._testing import cases
+from ascops._testing.accuracy import as_tuple
+from ascops.torch._replacement import REPLACEMENTS
+from torch._subclasses import FakeTensorMode
 from torch.autograd import forward_ad, gradcheck, gradgradcheck
 from torch.fx.experimental.proxy_tensor import make_fx
+from torch.utils.flop_counter import FlopCounterMode
 
-from tests.accuracy import A2, MODES, running_in
+from benchmarks.tensors import as_tensor, on_tensors, with_aten
+from tests.accuracy import A2, FLOATS, MODES, running_in
 
 aten = torch.ops.aten
 
@@ -132,11 +144,144 @@ def test_a_graph_that_cannot_be_kept_is_an_error():
         ascops.mean(forward_ad.make_dual(x, x), 1)
 
 
-def test_tracing_a_call_as_a_constant_is_an_error():
+class Module(torch.nn.Module):
+    def forward(self, x):
+        return ascops.mean(x, 0)
+
+
+def under_fake_mode(x):
+    with FakeTensorMode(allow_non_fake_inputs=True):
+        return ascops.mean(x)
+
+
+@pytest.mark.filterwarnings("ignore:.*(deprecated|Tracer|data pointer)")
+@pytest.mark.parametrize(
+    ("trace", "cause"),
+    [
+        (lambda x: make_fx(Module())(x), "make_fx"),
+        (lambda x: make_fx(Module(), pre_dispatch=True)(x), "make_fx"),
+        (lambda x: torch.jit.trace(Module(), x), "jit.trace"),
+        (lambda x: torch.export.export(Module(), (x,), strict=False), "export"),
+        (lambda x: torch.func.vmap(Module())(x), "vmap"),
+        (lambda x: torch.func.jvp(Module(), (x,), (x,)), "jvp"),
+        (lambda x: torch.func.functionalize(Module())(x), "(?i)functionalize"),
+        (under_fake_mode, "fake tensor"),
+    ],
+)
+def test_a_transform_or_tracer_that_cannot_follow_is_named(trace, cause):
     x = torch.ones(2, 4)
-    ascops.mean(x)
-    with pytest.raises(ascops.AclnnError, match=r"use torch\.ops\.ascops"):
-        make_fx(lambda y: ascops.mean(y))(x)
+    Module()(x)
+    with pytest.raises(RuntimeError, match=cause):
+        trace(x)
+
+
+def test_transforms_that_can_follow_are_right():
+    x, constant = torch.randn(3, 4), torch.randn(5, 4)
+
+    def function(mean, y):
+        return (mean(y.sin(), 0) * mean(constant, 0) * mean(y.detach(), 0)).sum()
+
+    def scaled(mean, row):
+        return row * mean(constant, 0)
+
+    func = torch.func
+    for transform, of in [(func.grad, function), (func.jacrev, function), (func.vmap, scaled)]:
+        got, expected = (transform(partial(of, mean))(x) for mean in (ascops.mean, torch.mean))
+        torch.testing.assert_close(got, expected)
+    with torch.device("meta"), FlopCounterMode(display=False):
+        got = ascops.mean(x, 1)
+    torch.testing.assert_close(got, x.mean(1))
+
+
+def test_the_array_api_needs_no_private_name_of_torch():
+    script = """
+import sys, ascops, torch
+del torch._C._select_conv_backend, torch._C._dynamo
+x = torch.ones(1, 2, 3, 3, 3, requires_grad=True)
+weight = torch.ones(2, 2, 1, 1, 1)
+dx, _, _ = ascops.convolution_backward(x, x, weight, None, 1, 0, 1, False, 0, 1, [1, 0, 0])
+ascops.mean(dx).backward()
+print(round(x.grad.sum().item(), 3), "ascops.torch" in sys.modules)
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.stdout == "2.0 False\n", done.stderr
+
+
+def misaligned(x):
+    """As a tensor that is mapped from a safetensors file may lie."""
+    memory = torch.frombuffer(bytearray(x.nbytes + 1), dtype=x.dtype, offset=1, count=x.numel())
+    return memory.as_strided(x.shape, x.stride()).copy_(x)
+
+
+@pytest.mark.parametrize("where", MODES)
+def test_misaligned_tensors_give_the_same_results(where):
+    ascops.torch.reset_stats()
+    for row in cases.small():
+        if row["dtype"] != "float32":
+            continue
+        case = cases.build(row)
+        moved = on_tensors(case, lambda array: misaligned(as_tensor(array)))
+        with running_in(where):
+            expected = as_tuple(on_tensors(case).run())
+            outs = tuple(misaligned(torch.full_like(x, torch.nan)) for x in expected)
+            results = [moved.run(), moved.run(out=outs if len(outs) > 1 else outs[0]), outs]
+            if (
+                case.function.__name__ in REPLACEMENTS
+                and row["attrs"].get("index_dtype") != "int32"
+            ):
+                with ascops.torch.enabled(always=True):
+                    results.append(with_aten(moved).run())
+        for got in results:
+            torch.testing.assert_close(as_tuple(got), expected, rtol=0, atol=0)
+    assert not ascops.torch.stats().passed
+
+
+def test_an_empty_out_is_resized():
+    x = torch.randn(2, 5, 6, 3).movedim(-1, 1)
+    for out in (torch.empty(0), torch.empty(3, 0), torch.empty(0, dtype=torch.float64)):
+        assert ascops.mean(x, 1, out=out) is out
+        torch.testing.assert_close(out, x.mean(1).to(out.dtype), rtol=1e-5, atol=1e-6)
+    out = torch.empty(0)
+    ascops.replication_pad2d_backward(x, x, 0, out=out)
+    assert out.equal(x)
+    assert out.stride() == x.stride()
+    for arguments, out in (((7,), torch.empty(0)), ((1,), torch.empty(0, dtype=torch.int32))):
+        with pytest.raises(ascops.AclnnError):
+            ascops.mean(x, *arguments, out=out)
+        assert out.shape == (0,)
+
+
+def test_an_inference_tensor_is_written_only_in_inference_mode():
+    with torch.inference_mode():
+        out = torch.zeros(2)
+        ascops.mean(torch.ones(2, 3), 1, out=out)
+    with pytest.raises(ascops.AclnnError, match="out is an inference tensor"):
+        ascops.mean(torch.zeros(2, 3), 1, out=out)
+    assert out.tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+@pytest.mark.parametrize("axes", [1, 2, 3])
+def test_convolution_gradients_have_pytorchs_strides(axes, dtype):
+    def tensor(last, *shape):
+        x = torch.ones(shape, dtype=dtype)
+        return x.movedim(1, -1).contiguous().movedim(-1, 1) if last else x
+
+    for batch, kernel, groups, *last in product([1, 2], [1, 3], [1, 2, 4], *[[False, True]] * 3):
+        tensors = (
+            tensor(last[0], batch, 8, *[6 - kernel] * axes),
+            tensor(last[1], batch, 4, *[5] * axes),
+            tensor(last[2], 8, 4 // groups, *[kernel] * axes),
+        )
+        arguments = (*tensors, [8], [1], [0], [1], False, [0], groups, [True] * 3)
+        got, expected = (f.convolution_backward(*arguments) for f in (ascops, aten))
+        for ours, theirs in zip(got, expected, strict=True):
+            assert ours.squeeze().stride() == theirs.squeeze().stride(), (
+                batch,
+                kernel,
+                groups,
+                last,
+            )
 
 
 def test_a_repeated_call_sees_what_is_different():
@@ -194,6 +339,7 @@ def test_a_repeated_call_with_out_still_checks_it():
     for bad, message in [
         (shrunk, "reaches past its storage"),
         (torch.empty(4, requires_grad=True), "requires grad"),
+        (torch.empty(0, requires_grad=True), "requires grad"),
         (torch.empty(5), "has shape"),
         (x[0], "overlaps"),
     ]:

@@ -9,18 +9,12 @@ from pathlib import Path
 from typing import Any
 
 import ascops
-import ascops._spec_kind
-from ascops._acl import AclDevice
 from ascops._doctor import examine
-from ascops._library import FOLDER, cpu_library, npu_library
-from ascops._smoke import FastMode, StrictMode, Target, ThroughAcl, smoke
-from ascops._spec import ACL_DTYPES, Spec
-
-_OPERATORS = [
-    name
-    for name in ascops.__all__
-    if name.islower() and name not in ("aclnn", "emulate", "explain")
-]
+from ascops._runtime.acl import AclDevice
+from ascops._runtime.api import OPERATORS
+from ascops._runtime.library import FOLDER, cpu_library, npu_library
+from ascops._runtime.spec import ACL_DTYPES, Spec
+from ascops._testing.smoke import Target, fast_mode, smoke, strict_mode, through_acl
 
 _EXPLAIN_HELP = """\
 Arguments are those of the Python function, in order or as name=value:
@@ -36,17 +30,17 @@ example:
 
 def _target(options: argparse.Namespace) -> Target:
     if options.soc is not None:
-        return StrictMode(options.soc)
+        return strict_mode(options.soc)
     if options.device == "stand-in":
-        return ThroughAcl(AclDevice(cpu_library()))
+        return through_acl(AclDevice(cpu_library()))
     if options.device == "npu" or (not options.device and (FOLDER / "libascops_npu.so").exists()):
         try:
-            return ThroughAcl(AclDevice(npu_library(), options.npu_index))
+            return through_acl(AclDevice(npu_library(), options.npu_index))
         except ascops.AclnnError as error:
             if options.device:
                 raise
             print(f"No NPU can be used: {error}. See `python -m ascops doctor`.", file=sys.stderr)
-    return FastMode()
+    return fast_mode()
 
 
 def _smoke(options: argparse.Namespace) -> bool:
@@ -72,28 +66,22 @@ def _doctor(options: argparse.Namespace) -> bool:
 
 
 def _tensor(word: str) -> Spec:
-    dtype, _, rest = word.partition(":")
-    sizes, _, layout = rest.partition(":")
+    dtype, sizes, layout = (*word.split(":", 2), "")[:3]
     shape = tuple(map(int, sizes.split("x"))) if sizes else ()
+    if dtype not in ACL_DTYPES:
+        raise ValueError
     if not layout or (layout == "channels_last" and len(shape) > 2):
         return Spec.dense(shape, dtype, bool(layout))
-    strides = tuple(map(int, layout.split(",")))
-    if len(strides) != len(shape):
-        raise ValueError
-    return Spec(shape, strides, dtype)
+    strides = [int(step) for step, _ in zip(layout.split(","), shape, strict=True)]
+    return Spec(shape, tuple(strides), dtype)
 
 
 def _value(word: str) -> Any:
-    if ":" in word:
-        try:
-            if word.partition(":")[0] not in ACL_DTYPES:
-                raise ValueError
-            return _tensor(word)
-        except ValueError:
-            raise TypeError(f"{word} is not a tensor such as float16:8x64x56x56") from None
     try:
-        return ast.literal_eval(word)
+        return _tensor(word) if ":" in word else ast.literal_eval(word)
     except (ValueError, SyntaxError):
+        if ":" in word:
+            raise TypeError(f"{word} is not a tensor such as float16:8x64x56x56") from None
         return word
 
 
@@ -134,7 +122,7 @@ def _parser() -> argparse.ArgumentParser:
         epilog=_EXPLAIN_HELP,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    explain.add_argument("operator", choices=_OPERATORS, metavar="operator", help="such as mean")
+    explain.add_argument("operator", choices=OPERATORS, metavar="operator", help="such as mean")
     explain.add_argument("arguments", nargs="+", metavar="argument")
     explain.add_argument("--soc", metavar="NAME", help="default: this CPU's fast mode")
     explain.set_defaults(command=_explain)

@@ -8,9 +8,10 @@ from importlib import metadata
 from pathlib import Path
 from typing import NamedTuple
 
-from ascops._acl import AclDevice
-from ascops._errors import AclnnError
-from ascops._library import FOLDER, cpu_library, npu_library
+from ascops._runtime.acl import AclDevice
+from ascops._runtime.errors import AclnnError
+from ascops._runtime.library import FOLDER, cpu_library, npu_library
+from ascops._runtime.versions import can_override, release
 
 _REINSTALL = "run `pip install --force-reinstall --no-deps --no-cache-dir .` in the source folder"
 _SET_ENV = "source CANN's set_env.sh"
@@ -34,10 +35,6 @@ def _version(package: str) -> str | None:
         return None
 
 
-def _release(version: str) -> tuple[int, ...]:
-    return tuple(map(int, re.findall(r"\d+", version)[:2]))
-
-
 def _has_driver() -> bool:
     return any(Path("/dev").glob("davinci[0-9]*"))
 
@@ -47,8 +44,10 @@ def _packages() -> Iterator[Finding]:
     for package in ("ascops", "numpy", "ml_dtypes"):
         yield Finding(package, _version(package) or "not installed by pip")
     torch, torch_npu = _version("torch"), _version("torch_npu")
-    yield Finding("torch", torch or "not installed (optional)")
-    matches = torch_npu is None or _release(torch_npu) == _release(torch or "")
+    upgrade = "install torch 2.9 or later for ascops.torch.enable(); the rest works from 2.7.1"
+    fix = upgrade if torch and not can_override(torch) else None
+    yield Finding("torch", torch or "not installed (optional)", fix)
+    matches = torch_npu is None or release(torch_npu) == release(torch or "")
     fix = None if matches else "install torch and torch_npu of the same release"
     yield Finding("torch_npu", torch_npu or "not installed (optional)", fix)
 
@@ -72,9 +71,7 @@ def _cann(home: str | None) -> Finding:
         return Finding("CANN", "ASCEND_HOME_PATH is not set", _SET_ENV if _has_driver() else None)
     for path in (Path(home, name) for name in _VERSION_FILES):
         if path.is_file() and (line := re.search(r"^Version=(\S+)", path.read_text(), re.M)):
-            fix = (
-                "install CANN 9.0 or later (9.1 for the 950)" if _release(line[1]) < (9,) else None
-            )
+            fix = "install CANN 9.0 or later (9.1 for the 950)" if release(line[1]) < (9,) else None
             return Finding("CANN", f"{line[1]} in {home}", fix)
     return Finding("CANN", f"no version file in {home}", f"{_SET_ENV} of a whole toolkit")
 
@@ -84,7 +81,7 @@ def _npu(has_cann: bool, index: int) -> Finding:
         fix = f"{_SET_ENV}, then {_REINSTALL}" if has_cann or _has_driver() else None
         return Finding("NPU", "ascops was built for the CPU only", fix)
     try:
-        chip = AclDevice(npu_library(), index).library().chip()
+        chip = AclDevice(npu_library(), index).library.chip()
     except AclnnError as error:
         return Finding("NPU", str(error), f"{_SET_ENV}, and check the device with `npu-smi info`")
     found = f"{chip.name}, {chip.vector_cores} vector cores"

@@ -6,16 +6,16 @@ The arguments are the first phase's, without `workspaceSize` and `executor`. Non
 pointer. The function fills its outputs and returns them.
 """
 
-import inspect
-from collections.abc import Callable
-from typing import Any
+from inspect import Parameter, Signature
+from typing import Annotated, Any
 
-from ascops._arguments import as_bool, as_bools, as_int, as_ints, as_text
-from ascops._call import Request, call
-from ascops._entries import ENTRIES
-from ascops._errors import PARAM_NULLPTR, AclnnError
-from ascops._library import Chip
-from ascops._spec import ACL_DTYPES, dtype_name
+import ascops._ops  # noqa: F401  Declares the entries.
+from ascops._runtime import api
+from ascops._runtime.arguments import Bools, as_bools, as_text, optional
+from ascops._runtime.errors import PARAM_NULLPTR, AclnnError
+from ascops._runtime.library import ENTRIES
+from ascops._runtime.record import Operator, Request
+from ascops._runtime.spec import ACL_DTYPES, Ints, Spec, dtype_name
 
 __all__ = list(ENTRIES)
 
@@ -32,50 +32,44 @@ def _as_dtype(value: Any, name: str) -> str:
     return _DTYPE_NAMES[value]
 
 
-_CONVERTERS: dict[str, Callable[[Any, str], Any]] = {
-    "bool": as_bool,
-    "bools": lambda values, name: None if values is None else as_bools(values, name),
-    "dtype": _as_dtype,
-    "int8": as_int,
-    "int32": as_int,
-    "int64": as_int,
-    "ints": lambda values, name: None if values is None else as_ints(values, name),
-    "text": lambda value, name: None if value is None else as_text(value, name),
+_ANNOTATIONS = {
+    **dict.fromkeys(("in", "like", "out"), Spec),
+    **dict.fromkeys(("int8", "int32", "int64"), int),
+    "bool": bool,
+    "bools": Annotated[Bools, optional(as_bools)],
+    "dtype": Annotated[str, _as_dtype],
+    "ints": Ints | None,
+    "text": Annotated[str, optional(as_text)],
 }
 
 
-def _bind(entry: str) -> Callable[..., Any]:
-    parameters = ENTRIES[entry]
-    inputs = sum(parameter.kind in ("in", "like") for parameter in parameters)
-    outputs = sum(parameter.kind == "out" for parameter in parameters)
-    converters = [
-        (i, _CONVERTERS[kind], name)
-        for i, (name, kind) in enumerate(parameters[inputs:-outputs], inputs)
-    ]
+def _bind(entry: str) -> api.Function:
+    kinds = dict(ENTRIES[entry])
+    shown = [Parameter(name, Parameter.POSITIONAL_ONLY) for name in kinds]
+    before = [each.replace(annotation=_ANNOTATIONS[kinds[each.name]]) for each in shown]
+    before = [each for each in before if kinds[each.name] != "out"]
 
-    def plan(chip: Chip, *arguments: Any) -> Request:
-        return Request(entry, arguments[inputs:], (None,) * outputs)
+    def request(**arguments: Any) -> Request:
+        return Request(entry, tuple(arguments[each.name] for each in before), None)
 
-    def function(*arguments: Any) -> Any:
-        if len(arguments) != len(parameters):
-            raise TypeError(f"{entry}{inspect.signature(function)} got {len(arguments)} arguments")
-        for i in range(inputs):
-            if arguments[i] is None:
-                raise AclnnError(f"{entry}: {parameters[i].name} must not be null", PARAM_NULLPTR)
-        attributes = [convert(arguments[i], name) for i, convert, name in converters]
-        return call(plan, arguments[:inputs], tuple(attributes), arguments[-outputs:])
+    def invoke(*arguments: Any) -> Any:
+        if len(arguments) != len(shown):
+            raise TypeError(f"{entry}{Signature(shown)} got {len(arguments)} arguments")
+        if arguments[0] is None:  # It decides the kind of array.
+            raise AclnnError(f"{entry}: {shown[0].name} must not be null", PARAM_NULLPTR)
+        inputs, attributes = operator.bind(arguments[: len(before)], {})
+        return api.call(operator, inputs, attributes, arguments[len(before) :])
 
+    request.__signature__ = Signature(before)  # type: ignore[attr-defined]
+    operator, function = Operator(request), api.untraced(invoke)
     function.__name__ = function.__qualname__ = entry
-    function.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
-        [inspect.Parameter(name, inspect.Parameter.POSITIONAL_ONLY) for name, _ in parameters]
-    )
+    function.__signature__ = Signature(shown)  # type: ignore[attr-defined]
     return function
 
 
-_FUNCTIONS = {entry: _bind(entry) for entry in ENTRIES}
-globals().update(_FUNCTIONS)
+globals().update({entry: _bind(entry) for entry in ENTRIES})
 
 
-def __getattr__(name: str) -> Callable[..., Any]:
+def __getattr__(name: str) -> api.Function:
     """Tells type checkers about the functions above, and users about a wrong name."""
     raise AttributeError(f"ascops.aclnn has no {name}; it has {', '.join(ENTRIES)}")

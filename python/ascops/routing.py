@@ -59,9 +59,3 @@ def clamp_strides(
         return tuple(strides)
     clamped = tuple(map(clamp_stride, *lists))
     return tuple(strides) if list(clamped) == list(lists[0]) else clamped
-
-
-def clamp_notes(given: Sequence[int], clamped: Sequence[int]) -> tuple[str, ...]:
-    if tuple(given) == tuple(clamped):
-        return ()
-    return (f"stride {list(given)} is clamped to {list(clamped)}, where there is only one window",)

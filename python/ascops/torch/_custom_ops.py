@@ -1,112 +1,114 @@
-"""`torch.ops.ascops.*`: our kernels as operators that a graph can hold, with aten's signatures."""
+"""`torch.ops.ascops.*`: our kernels as operators that a graph can hold, with aten's signatures.
 
-from collections.abc import Callable, Sequence
+A graph cannot know what it will meet when it runs, so whatever we do not take runs aten's operator.
+"""
+
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch._prims_common import suggest_memory_format
-from torch.autograd import forward_ad
 
-from ascops._torch_kind import hide_from_dynamo
-from ascops.torch import _derivatives
-from ascops.torch._derivatives import Derivative, Forward
-from ascops.torch._operators import OPERATORS, Operator
-from ascops.torch._stats import count_run
-
-_MEAN = (
-    "mean(Tensor self, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor"
-)
-# PyTorch gives these gradients their input's memory format, at this rank.
-_KEEPS_FORMAT = {
-    "avg_pool2d_backward": 4,
-    "adaptive_max_pool2d_backward": 4,
-    "max_pool3d_with_indices_backward": 5,
-}
+from ascops._ops.common import named
+from ascops._runtime import torch_private
+from ascops._runtime.call import run
+from ascops._runtime.errors import PARAM_INVALID, AclnnError
+from ascops._runtime.record import Operator
+from ascops._runtime.spec import Spec
+from ascops._runtime.torch_autograd import AscopsCall
+from ascops._runtime.torch_kind import BELOW_AUTOGRAD
+from ascops._runtime.versions import can_override
+from ascops.torch import _ops  # noqa: F401  Fills REPLACEMENTS.
+from ascops.torch._replacement import REPLACEMENTS, Replacement
+from ascops.torch._stats import cause_of, count_pass, count_run
 
 _library: Any = torch.library.Library("ascops", "DEF")  # type: ignore[no-untyped-call]
 
 
-def _dense(like: Tensor, memory_format: torch.memory_format) -> Tensor:
-    return torch.empty_like(like, memory_format=memory_format)
+def _like(x: Tensor) -> Spec:
+    """The same rank, dtype and memory format, without sizes that may be symbolic."""
+    return Spec.dense((2,) * x.dim(), named(x.dtype), torch_private.is_channels_last(x))
 
 
-def _fake_mean(
-    x: Tensor,
-    dim: list[int] | None = None,
-    keepdim: bool = False,
-    *,
-    dtype: torch.dtype | None = None,
-) -> Tensor:
-    shape = torch.sum(x, dim, keepdim).shape  # Which checks dim, and unlike a mean takes integers.
-    return x.new_empty(shape, dtype=dtype)
+def _new_results(operator: Operator, args: Any, kwargs: Any, shapes: Any) -> list[Any]:
+    """Empty results, with the dtypes and strides that our kernel gives."""
+    inputs, attributes = operator.bind(args, kwargs)
+    likes = [x if x is None else _like(x) for x in inputs]
+    outputs = operator.request(**operator.by_name(likes, attributes)).outputs
+    results = []
+    for output, shape in zip(outputs or (), shapes, strict=True):
+        axes = [*range(len(shape or ()))]
+        order = [0, *axes[2:], 1] if output and output.channels_last else axes
+        where = output and {"dtype": getattr(torch, output.dtype), "device": inputs[0].device}
+        results.append(where and torch.empty_permuted(shape, order, **where))
+    return results
 
 
-def _fake_convolution(
-    grad: Tensor, input: Tensor, weight: Tensor, *attributes: Any
-) -> tuple[Tensor | None, ...]:
-    layout = suggest_memory_format(input)
-    layout = suggest_memory_format(weight) if layout == torch.contiguous_format else layout
-    results = (_dense(input, layout), _dense(weight, layout), grad.new_empty(weight.shape[:1]))
-    return tuple(x if wanted else None for x, wanted in zip(results, attributes[-1], strict=True))
+def _define(name: str, replacement: Replacement) -> None:
+    operator, aten = replacement.operator, replacement.overloads[0]
 
+    def returned(results: list[Any]) -> Any:
+        return results[0] if operator.results == 1 else tuple(results)
 
-def _fake(operator: Operator) -> Callable[..., Any]:
-    def fake_gradient(grad: Tensor, input: Tensor, *others: Any) -> Tensor:
-        keeps = operator.family == "pad" or _KEEPS_FORMAT.get(operator.name) == input.dim()
-        return _dense(input, suggest_memory_format(input) if keeps else torch.contiguous_format)
+    def pass_on(reason: str, args: Any, kwargs: Any) -> Any:
+        count_pass(name, reason)
+        return (replacement.fallback or aten)(*args, **kwargs)
 
-    special: dict[str, Callable[..., Any]] = {"mean": _fake_mean, "convolution": _fake_convolution}
-    return special.get(operator.family, fake_gradient)
-
-
-def _derivative(operator: Operator) -> Derivative:
-    axes = 3 if "3d" in operator.name else 2
-    mode = "reflect" if operator.name.startswith("reflection") else "replicate"
-    derivatives: dict[str, Derivative] = {
-        "mean": _derivatives.mean,
-        "pad": lambda *arguments: _derivatives.pad(mode, *arguments),
-        "avg_pool": lambda *arguments: _derivatives.avg_pool(axes, *arguments),
-        "max_pool": lambda *arguments: _derivatives.max_pool(axes, *arguments),
-        "convolution": _derivatives.convolution,
-    }
-    return derivatives[operator.family]
-
-
-def _define(operator: Operator) -> None:
-    name, function, derivative = operator.name, operator.function, _derivative(operator)
+    def fake(*args: Any, **kwargs: Any) -> Any:
+        return returned(_new_results(operator, args, kwargs, replacement.shapes(*args, **kwargs)))
 
     def kernel(*args: Any, **kwargs: Any) -> Any:
-        if forward_ad._current_level >= 0:  # torch.library would drop the tangent without a word.
-            raise NotImplementedError(
-                f"ascops::{name} has no forward-mode derivative; call aten's operator under "
-                "ascops.torch.enabled()"
-            )
-        result = function(*args, **kwargs)
-        count_run(name)
-        return result
+        try:
+            result = run(BELOW_AUTOGRAD, operator, *operator.bind(args, kwargs), as_traced=True)
+        except AclnnError as error:
+            if error.status != PARAM_INVALID:  # A broken install or kernel must be seen.
+                raise
+            reason = cause_of(error)
+        else:
+            count_run(name)
+            return result
+        theirs = pass_on(reason, args, kwargs)
+        theirs = [theirs] if operator.results == 1 else theirs
+        # The code that follows was compiled for the strides that `fake` gave.
+        ours = _new_results(operator, args, kwargs, [x if x is None else x.shape for x in theirs])
+        return returned([x if x is None else x.copy_(y) for x, y in zip(ours, theirs, strict=True)])
 
-    def remember(
-        ctx: Any, inputs: Sequence[Any], output: Any, keyword_only_inputs: Any = 0
-    ) -> None:
-        tensors = [x for x in inputs if isinstance(x, Tensor)]
-        attributes = [x for x in inputs if not isinstance(x, Tensor)]
-        ctx.call = Forward(tensors[0].shape, tensors[0].dtype, attributes)
-        ctx.save_for_backward(*(tensors if operator.family == "convolution" else tensors[2:]))
+    def with_autograd(keyset: Any, *args: Any, **kwargs: Any) -> Any:
+        tensors = [x for x in args if isinstance(x, Tensor)]
+        if any(map(torch_private.is_foreign, tensors)):
+            return pass_on("a tensor subclass", args, kwargs)
+        if any(map(torch_private.has_tangent, tensors)):
+            return pass_on("a forward-mode tangent", args, kwargs)
 
-    def backward(ctx: Any, *grads: Tensor | None) -> tuple[Tensor | None, ...]:
-        found = derivative(ctx.call._replace(saved=ctx.saved_tensors), *grads)
-        return found + (None,) * (len(ctx.needs_input_grad) - len(found))
+        def compute(inputs: Any) -> Any:
+            return torch_private.below_autograd(ours, keyset, args, kwargs)
 
-    hide_from_dynamo(kernel)
-    schema = _MEAN if name == "mean" else str(operator.overloads[0]._schema).removeprefix("aten::")
-    _library.define(schema, tags=[torch.Tag.pt2_compliant_tag])
+        if not torch.is_grad_enabled() or not any(x.requires_grad for x in tensors):
+            return compute(tensors)
+        inputs, attributes = operator.bind(args, kwargs)
+        return AscopsCall.apply(compute, operator, attributes, *inputs)  # type: ignore[no-untyped-call]
+
+    def transformed(*args: Any, **kwargs: Any) -> Any:
+        return pass_on("a torch.func transform", args, kwargs)
+
+    def with_subclass(keyset: Any, *args: Any, **kwargs: Any) -> Any:
+        """Inference mode skips `with_autograd`, but not this."""
+        if any(map(torch_private.is_foreign, args)):
+            return pass_on("a tensor subclass", args, kwargs)
+        return snapshot.call_boxed(keyset, *args, **kwargs)
+
+    for each in (kernel, with_autograd, transformed, with_subclass):
+        torch_private.hide_from_dynamo(each)
+    schema = replacement.schema or "(" + str(torch_private.schema(aten)).partition("(")[2]
+    _library.define(name + schema, tags=[torch.Tag.pt2_compliant_tag])
+    ours = getattr(torch.ops.ascops, name).default
+    torch.library.register_fake(ours, fake, lib=_library)
     _library.impl(name, kernel, "CompositeExplicitAutograd")
-    torch.library.register_fake(f"ascops::{name}", _fake(operator), lib=_library)
-    torch.library.register_autograd(
-        f"ascops::{name}", backward, setup_context=remember, lib=_library
-    )
+    _library.impl(name, with_autograd, "Autograd", with_keyset=True)
+    _library.impl(name, transformed, "FuncTorchDynamicLayerFrontMode")
+    if can_override(torch.__version__):
+        snapshot = torch.library.get_kernel(ours, "PythonTLSSnapshot")
+        _library.impl(name, with_subclass, "PythonTLSSnapshot", with_keyset=True)
 
 
-for _operator in OPERATORS:
-    _define(_operator)
+for _name, _replacement in REPLACEMENTS.items():
+    _define(_name, _replacement)

@@ -1,65 +1,42 @@
 """Makes traced graphs call `torch.ops.ascops.*` in place of aten's operators."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch.fx import Graph, GraphModule, Node
+from torch.fx import Graph, GraphModule
 from torch.fx.node import map_arg
 
-from ascops.torch._operators import Names, Operator, chosen
-
-aten = torch.ops.aten
-
-
-def _example(node: Node) -> Any:
-    return node.meta["val"]
+from ascops._runtime import torch_private
+from ascops.torch._replacement import REPLACEMENTS, Names, chosen
 
 
-def _cast_source(node: Any) -> Node | None:
-    """The tensor of which `node` changes the dtype and nothing else, if it does."""
-    casts = (aten._to_copy.default, aten.to.dtype, torch.ops.prims.convert_element_type.default)
-    if node.target not in casts:
-        return None
-    source: Node = node.args[0]
-    before, after = _example(source), _example(node)
-    return source if (before.device, before.layout) == (after.device, after.layout) else None
+def _by_overload(names: Sequence[str]) -> dict[Any, str]:
+    return {overload: name for name in names for overload in REPLACEMENTS[name].overloads}
 
 
-def _fuse_cast(mean: Node, operator: Operator) -> None:
-    cast: Any = mean.args[0]
-    source, dtype = _cast_source(cast), _example(mean).dtype
-    if source is None or _example(cast).dtype != dtype:
-        return
-    # An exported graph may write in place, so that the source is no longer what was cast.
-    writes = (
-        getattr(getattr(n.target, "_schema", None), "is_mutable", 0) for n in mean.graph.nodes
-    )
-    between = (cast < node < mean for node in mean.graph.nodes)
-    if any(map(all, zip(writes, between, strict=True))):
-        return
-    if operator.obstacle(_example(source), dtype=dtype) is None:
-        mean.update_arg(0, source)
-        mean.update_kwarg("dtype", dtype)
-        if not cast.users:
-            mean.graph.erase_node(cast)
-
-
-def _rewrite(graph: Graph, operators: Sequence[Operator]) -> None:
-    by_overload = {overload: op for op in operators for overload in op.overloads}
+def _rewrite(names: Sequence[str], graph: Graph) -> None:
+    by_overload, changed = _by_overload(names), False
     for node in list(graph.nodes):
-        operator = by_overload.get(node.target)
-        if operator is None:
+        name = by_overload.get(node.target)
+        if name is None or any(each.meta.get("val") is None for each in node.all_input_nodes):
             continue
-        args, kwargs = map_arg(node.args, _example), map_arg(node.kwargs, _example)
-        first: Any = args[0]
-        if first.device.type not in ("cpu", "npu") or operator.obstacle(*args, **kwargs):
+        args: Any
+        args, kwargs = map_arg((node.args, node.kwargs), lambda each: each.meta["val"])
+        obstacle, fuse = REPLACEMENTS[name].operator.obstacle, REPLACEMENTS[name].fuse
+        if args[0].device.type not in ("cpu", "npu") or (obstacle and obstacle(*args, **kwargs)):
             continue
-        node.target = getattr(torch.ops.ascops, operator.name).default
-        if operator.name == "mean":
-            _fuse_cast(node, operator)
+        node.target, changed = getattr(torch.ops.ascops, name).default, True
+        if fuse:
+            fuse(node)
+    for node in graph.nodes:
+        # A view was traced for the strides that aten's fake kernel gave, which may not be ours.
+        if changed and node.target in torch_private.views():
+            node.target = torch.ops.aten.reshape.default
 
 
 def rewrite(module: GraphModule, operators: Names = None) -> GraphModule:
@@ -67,67 +44,38 @@ def rewrite(module: GraphModule, operators: Names = None) -> GraphModule:
 
     Calls that ascops does not take stay as they are. A cast followed by a mean becomes one call.
     """
+    names = chosen(operators)
     for part in module.modules():  # Branches and loop bodies are graphs of their own.
         if isinstance(part, GraphModule):
-            _rewrite(part.graph, chosen(operators))
+            _rewrite(names, part.graph)
             part.recompile()
     return module
 
 
-def _with_inductor(operators: Sequence[Operator]) -> Callable[..., Any]:
-    from torch._inductor import config
-    from torch._inductor.compile_fx import compile_fx
-    from torch._inductor.custom_graph_pass import CustomGraphPass
-    from torch._inductor.decomposition import select_decomp_table
+@dataclass(frozen=True)
+class Backend:
+    """A value, so that torch.compile reuses its code for an equal one, and can pickle it."""
 
-    class UseAscops(CustomGraphPass):
-        def __call__(self, graph: Graph) -> None:
-            _rewrite(graph, operators)
+    compiler: str
+    operators: tuple[str, ...]
 
-        def uuid(self) -> str:
-            """Keeps Inductor's disk cache from mixing these graphs up with others."""
-            digest = hashlib.sha256(" ".join(op.name for op in operators).encode())
-            for path in sorted(Path(__file__).parent.glob("*.py")):
-                digest.update(path.read_bytes())
-            return digest.hexdigest()
-
-    def compile_graph(module: GraphModule, inputs: Sequence[Any], **options: Any) -> Any:
-        ours = {overload for operator in operators for overload in operator.overloads}
-        table = {op: rule for op, rule in select_decomp_table().items() if op not in ours}
-        patches = dict(options.get("options") or {})
-        earlier = patches.get("post_grad_custom_pre_pass", config.post_grad_custom_pre_pass)
-        if earlier is not None:
-            raise ValueError(
-                "post_grad_custom_pre_pass is set, and ascops needs it; move yours to "
-                "post_grad_custom_post_pass"
-            )
-        if options.get("mode"):
-            patches = torch._inductor.list_mode_options(options["mode"]) | patches
-        patches["post_grad_custom_pre_pass"] = UseAscops()
-        return compile_fx(module, inputs, config_patches=patches, decompositions=table)
-
-    return compile_graph
+    def __call__(self, module: GraphModule, inputs: Sequence[Any], **options: Any) -> Any:
+        names = self.operators
+        if self.compiler == "eager":
+            compiler = partial(rewrite, operators=names)
+            return torch_private.compile_each_graph(compiler, module, inputs)
+        digest = hashlib.sha256(" ".join(names).encode())
+        for path in sorted(Path(__file__).parents[1].rglob("*.py")):
+            digest.update(path.read_bytes())
+        ours = (partial(_rewrite, names), digest.hexdigest(), set(_by_overload(names)))
+        return torch_private.compile_with_inductor(*ours, module, inputs, **options)
 
 
-def _without_compiler(operators: Sequence[Operator]) -> Callable[..., Any]:
-    from torch._dynamo.backends.common import aot_autograd
-    from torch._functorch.aot_autograd import make_boxed_func  # type: ignore[attr-defined]
-
-    def run_graph(module: GraphModule, inputs: Sequence[Any]) -> Any:
-        # A view was traced for the strides that aten's fake kernel gave, which may not be ours.
-        for node in module.graph.find_nodes(op="call_function", target=aten.view.default):
-            node.target = aten.reshape.default
-        return make_boxed_func(rewrite(module, [op.name for op in operators]).forward)
-
-    return aot_autograd(fw_compiler=run_graph, bw_compiler=run_graph)
-
-
-def backend(compiler: str = "inductor", operators: Names = None) -> Callable[..., Any]:
+def backend(compiler: str = "inductor", operators: Names = None) -> Backend:
     """A backend for `torch.compile` whose forward and backward graphs call ascops.
 
     `compiler` takes the rest of each graph: "inductor", or "eager" to run it as it is.
     """
-    compilers = {"inductor": _with_inductor, "eager": _without_compiler}
-    if compiler not in compilers:
+    if compiler not in ("inductor", "eager"):
         raise ValueError(f"compiler is {compiler!r}; it must be 'inductor' or 'eager'")
-    return compilers[compiler](chosen(operators))
+    return Backend(compiler, chosen(operators))

@@ -10,18 +10,21 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ascops._errors import PARAM_INVALID, RUNTIME_ERROR, AclnnError
-from ascops._torch_kind import hide_from_dynamo
-from ascops._trace import current_scope
-from ascops.torch._operators import Names, Operator, chosen
-from ascops.torch._stats import count_pass, count_run
+from ascops._runtime import torch_private
+from ascops._runtime.call import run
+from ascops._runtime.errors import PARAM_INVALID, RUNTIME_ERROR, AclnnError
+from ascops._runtime.torch_kind import BELOW_AUTOGRAD
+from ascops._runtime.trace import current_scope
+from ascops._runtime.versions import can_override
+from ascops.torch._replacement import REPLACEMENTS, Names, chosen
+from ascops.torch._stats import cause_of, count_pass, count_run
 
 _DISPATCH_KEYS = {"cpu": "CPU", "npu": "PrivateUse1"}
 
 
 class _Settings(NamedTuple):
     devices: tuple[str, ...]
-    operators: tuple[Operator, ...]
+    operators: tuple[str, ...]
     always: bool
 
 
@@ -30,55 +33,53 @@ _settings: _Settings | None = None
 _library: Any = None
 
 
-def _kernel(operator: Operator, original: Any, always: bool) -> Callable[..., Any]:
-    name, _, obstacle, wins = operator
-    function = operator.function
+def _kernel(name: str, original: Any, always: bool) -> Callable[..., Any]:
+    operator, wins = REPLACEMENTS[name].operator, REPLACEMENTS[name].wins_on_cpu
 
     def kernel(keyset: Any, *args: Any, **kwargs: Any) -> Any:
-        reason = obstacle(*args, **kwargs)
+        reason = operator.obstacle(*args, **kwargs) if operator.obstacle else None
         if reason is None and not (always or current_scope.get() or wins(*args, **kwargs)):
             reason = "PyTorch's CPU kernel is as fast"
         if reason is None:
             try:
-                result = function(*args, **kwargs)
+                result = run(BELOW_AUTOGRAD, operator, *operator.bind(args, kwargs))
             except AclnnError as error:
                 if error.status != PARAM_INVALID:  # A broken install or kernel must be seen.
                     raise
-                reason = error.args[0]
+                reason = cause_of(error)
             else:
                 count_run(name)
                 return result
         count_pass(name, reason)
         return original.call_boxed(keyset, *args, **kwargs)
 
-    hide_from_dynamo(kernel)
+    torch_private.hide_from_dynamo(kernel)
     return kernel
 
 
-def _register(library: Any, operator: Operator, device: str, always: bool) -> None:
+def _register(library: Any, name: str, device: str, always: bool) -> None:
     key = _DISPATCH_KEYS[device]
-    full, *shorter = operator.overloads
+    full, *shorter = REPLACEMENTS[name].overloads
     # Without a kernel of its own a shorter overload calls the full one, and would count twice.
-    has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key
-    for overload in [full, *(other for other in shorter if has_kernel(other.name(), key))]:
-        kernel = _kernel(operator, torch.library.get_kernel(overload, key), always)
+    for overload in [full, *(other for other in shorter if torch_private.has_kernel(other, key))]:
+        kernel = _kernel(name, torch.library.get_kernel(overload, key), always)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
-            library.impl(overload, kernel, key, with_keyset=True)
+            library.impl(overload, kernel, key, with_keyset=True, allow_override=True)
 
 
 def _apply(settings: _Settings | None) -> None:
     global _library, _settings
     with _lock:
         if _library is not None:
-            _library._destroy()
+            torch_private.unregister(_library)
         _library, _settings = None, settings
         if settings is None:
             return
         _library = torch.library.Library("aten", "IMPL")  # type: ignore[no-untyped-call]
         for device in settings.devices:
-            for operator in settings.operators:
-                _register(_library, operator, device, settings.always or device == "npu")
+            for name in settings.operators:
+                _register(_library, name, device, settings.always or device == "npu")
 
 
 def _devices(names: Names) -> tuple[str, ...]:
@@ -108,6 +109,12 @@ def enable(devices: Names = None, operators: Names = None, *, always: bool = Fal
     A CPU call stays with PyTorch unless ours is faster, `always` is set, or it is made inside
     `ascops.emulate`. Enabling again replaces the settings.
     """
+    if not can_override(torch.__version__):
+        raise AclnnError(
+            f"torch is {torch.__version__}, and the override needs 2.9 or later; upgrade it, or "
+            "use ascops.torch.backend(), rewrite() or the array API",
+            RUNTIME_ERROR,
+        )
     _apply(_Settings(_devices(devices), chosen(operators), always))
 
 

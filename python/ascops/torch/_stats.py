@@ -1,12 +1,15 @@
 """Counts the calls that ran on our kernels, and those that did not."""
 
 import os
+import re
 import threading
 from collections import Counter
 from dataclasses import dataclass
 
-# A C entry's reasons hold sizes, so a long run could collect them without end.
-_MOST_REASONS = 256
+from ascops._runtime.errors import AclnnError
+
+# Sizes, values and addresses, but not the digits of a name or of a limit such as 2^31-1.
+_NUMBERS = re.compile(r"\[[-\d, ]*\]|(?<![\w^-])-?(0x[\da-f]+|\d+)(?![\w^-])")
 
 _lock = threading.Lock()
 # A data loader may fork while another thread counts.
@@ -30,6 +33,11 @@ class Stats:
         return "\n".join([*lines, total])
 
 
+def cause_of(refusal: AclnnError) -> str:
+    """The message without its numbers, so that calls refused for one cause count together."""
+    return _NUMBERS.sub("_", refusal.args[0])
+
+
 def count_run(name: str) -> None:
     with _lock:
         _ran[name] += 1
@@ -37,8 +45,6 @@ def count_run(name: str) -> None:
 
 def count_pass(name: str, reason: str) -> None:
     with _lock:
-        if len(_passed) >= _MOST_REASONS and (name, reason) not in _passed:
-            reason = "other reasons"
         _passed[name, reason] += 1
 
 

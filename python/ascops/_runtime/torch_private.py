@@ -1,0 +1,142 @@
+"""Every private name of torch that ascops uses. Each is looked up only when it is needed."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache
+from types import SimpleNamespace
+from typing import Any
+
+import torch as _torch
+from torch.autograd import forward_ad
+
+torch: Any = _torch  # Its private names have no types.
+
+
+def has_tangent(tensor: Any) -> bool:
+    if getattr(forward_ad, "_current_level", 0) < 0:  # Only a short cut.
+        return False
+    return torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None
+
+
+def dispatches_itself(tensor: Any) -> bool:
+    return type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
+
+
+def convolution_is_contiguous(input: Any, weight: Any, *attributes: Any) -> bool:
+    """Whether the kernel that PyTorch picks gives contiguous results, whatever its operands are."""
+    # The array API must outlive these names, and leaves wrong arguments to the C entry.
+    with suppress(AttributeError, RuntimeError, TypeError):
+        kernel = torch._C._select_conv_backend(input, weight, None, *attributes)
+        layout = torch._C._conv_determine_backend_memory_format(input, weight, kernel)
+        return layout is torch.contiguous_format
+    return False
+
+
+@cache
+def has_onednn_convolution(dtype: Any) -> bool:
+    name = f"_is_mkldnn_{'fp16' if dtype == torch.float16 else 'bf16'}_supported"
+    return bool(torch.backends.mkldnn.is_available() and getattr(torch.ops.mkldnn, name)())
+
+
+def is_channels_last(tensor: Any) -> bool:
+    """`Spec.is_channels_last` for sizes that may be symbolic."""
+    tensor = tensor.unsqueeze(2) if tensor.dim() == 3 else tensor
+    # torch calls a tensor contiguous if it may be empty, as one with a data-dependent size may.
+    shape = [torch.sym_max(size, 1) for size in tensor.shape]
+    full = SimpleNamespace(shape=shape, ndim=len(shape), stride=tensor.stride, layout=tensor.layout)
+    return torch._prims_common.suggest_memory_format(full) is not torch.contiguous_format
+
+
+def is_foreign(value: Any) -> bool:
+    """Whether this is a tensor subclass that has rules for aten's operators, and none for ours."""
+    if type(value) is torch.Tensor or not isinstance(value, torch.Tensor):
+        return False
+    tracers = (torch._subclasses.FakeTensor, torch._subclasses.functional_tensor.FunctionalTensor)
+    return dispatches_itself(value) and not isinstance(value, tracers)
+
+
+def schema(overload: Any) -> Any:
+    return getattr(overload, "_schema", None)
+
+
+def casts() -> tuple[Any, ...]:
+    aten = torch.ops.aten
+    return aten._to_copy.default, aten.to.dtype, torch.ops.prims.convert_element_type.default
+
+
+def views() -> tuple[Any, ...]:
+    return torch.ops.aten.view.default, torch.ops.aten._unsafe_view.default
+
+
+def has_kernel(overload: Any, key: str) -> bool:
+    return bool(torch._C._dispatch_has_kernel_for_dispatch_key(overload.name(), key))
+
+
+def unregister(library: Any) -> None:
+    library._destroy()
+
+
+def below_autograd(overload: Any, keyset: Any, args: Any, kwargs: Any) -> Any:
+    with torch._C._AutoDispatchBelowAutograd():
+        return overload.redispatch(keyset & torch._C._after_autograd_keyset, *args, **kwargs)
+
+
+def hide_from_dynamo(function: Callable[..., Any]) -> None:
+    """Keeps torch.compile from tracing a kernel, and what it calls, during a graph break.
+
+    `torch.compiler.disable` does this too, but imports the compiler and taxes every call.
+    """
+    frames = torch._C._dynamo.eval_frame
+    skip = frames._FrameAction.SKIP
+    frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
+
+
+def compile_each_graph(compiler: Callable[..., Any], module: Any, inputs: Sequence[Any]) -> Any:
+    """Traces the forward and the backward graph, and runs what `compiler` makes of each."""
+    from torch._dynamo.backends.common import aot_autograd
+    from torch._functorch.aot_autograd import make_boxed_func  # type: ignore[attr-defined]
+
+    boxed = aot_autograd(fw_compiler=lambda graph, _: make_boxed_func(compiler(graph).forward))
+    return boxed(module, inputs)
+
+
+def compile_with_inductor(
+    change: Callable[[Any], None], name: str, keep: set[Any], module: Any, inputs: Any, **how: Any
+) -> Any:
+    """Inductor, with `change` as its first pass over each graph, and `keep` not decomposed.
+
+    torch_npu patches torch.compile's wrapper to register its code generator, decompositions and
+    passes, so the call goes through that wrapper, and ours are added where it calls compile_fx.
+    """
+    from torch._inductor import compile_fx, config
+    from torch._inductor.custom_graph_pass import CustomGraphPass
+    from torch._inductor.decomposition import select_decomp_table
+
+    class Passes(CustomGraphPass):
+        def __init__(self, others: Any) -> None:
+            self.others = others if isinstance(others, list | tuple) else [others] * bool(others)
+
+        def __call__(self, graph: Any) -> None:
+            for each in (change, *self.others):
+                each(graph)
+
+        def uuid(self) -> str | None:
+            """Inductor's disk cache tells graphs apart by this, and is bypassed for None."""
+            names = [each.uuid() if hasattr(each, "uuid") else None for each in self.others]
+            return repr([name, *names]) if all(names) else None
+
+    inductor: Any = compile_fx
+    original, hook = inductor.compile_fx, "post_grad_custom_pre_pass"
+
+    def with_ours(*args: Any, config_patches: dict[str, Any], **kwargs: Any) -> Any:
+        inductor.compile_fx = original
+        patches = config_patches | {hook: Passes(config_patches.get(hook, getattr(config, hook)))}
+        table = {op: rule for op, rule in select_decomp_table().items() if op not in keep}
+        return original(*args, config_patches=patches, decompositions=table, **kwargs)
+
+    wrapper = torch._TorchCompileInductorWrapper(how.get("mode"), how.get("options"), None)
+    inductor.compile_fx = with_ours  # Dynamo's lock keeps other compilations out.
+    try:
+        return wrapper(module, inputs)
+    finally:
+        inductor.compile_fx = original

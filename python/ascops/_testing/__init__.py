@@ -1,0 +1,1 @@
+"""Cases, references and the accuracy rule, for smoke, tests and benchmarks. Needs no torch."""
