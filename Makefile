@@ -16,7 +16,7 @@ define install
 	  $(VENV)/bin/$(PIP) install --no-build-isolation '.$(1)'
 endef
 
-.PHONY: run test bench bench-npu-model lint check-device clean
+.PHONY: run test test-numpy1 bench bench-npu-model lint check-device clean
 
 run: $(VENV)/ready
 	$(call install,,)
@@ -27,6 +27,12 @@ test: $(VENV)/ready
 	$(call install,[test],$(TEST_OPTIONS))
 	$(VENV)/bin/ctest --test-dir $(BUILD) --output-on-failure --no-tests=error
 	OMP_NUM_THREADS=1 $(VENV)/bin/python -m pytest -q -n2 --dist worksteal $(ARGS)
+
+# CANN's install guide gives NumPy 1.23 to 1.26.
+test-numpy1: $(VENV)/ready
+	$(call install,,)
+	$(VENV)/bin/$(PIP) install --upgrade --target build/numpy1 'numpy==1.26.*' 'ml_dtypes==0.5.*'
+	PYTHONPATH=build/numpy1 $(VENV)/bin/python -m ascops smoke
 
 bench: $(VENV)/ready
 	$(call install,[test],)
