@@ -4,6 +4,7 @@
 // cells.
 #pragma once
 
+#include "op_kernel/conv/products.h"
 #include "op_kernel/conv/tiling.h"
 #include "op_kernel/tile/copy.h"
 #include "op_kernel/tile/math.h"

@@ -2,7 +2,6 @@
 //
 //   void SumRows(const Tile& dst, const Tile& src, const RowSum& sum);
 //   void Divide(const Tile& dst, const Tile& src, uint32_t count, float divisor);  // In float32.
-//   void SumProducts(const Tile& dst, const Tile& first, const Tile& second, const ProductSum&);
 #pragma once
 
 #if ASCOPS_REGBASE

@@ -100,30 +100,6 @@ __aicore__ inline void SumAcrossLanes(const Floats& dst, const Floats& src, cons
   AscendC::PipeBarrier<PIPE_V>();
 }
 
-__aicore__ inline void MultiplyRuns(const Floats& dst, const Floats& first, const Floats& second,
-                                    const ProductSum& sum, bool accumulate) {
-  const Loop& loop = sum.repeats;
-  const AscendC::BinaryRepeatParams steps{
-      1, 1, 1, Blocks(sum.dst_step), Blocks(loop.src_step), Blocks(loop.dst_step)};
-  const uint32_t at_once =
-      Max(loop.dst_step, sum.dst_step) <= Sweep::kLongestStep ? kMostRepeats : 1;
-  for (uint32_t done = 0; done < loop.count; done += at_once) {
-    const auto repeats = static_cast<uint8_t>(Min(loop.count - done, at_once));
-    for (uint32_t column = 0; column < sum.run; column += kRepeatFloats) {
-      const uint64_t mask = Min(sum.run - column, kRepeatFloats);
-      const Floats to = dst[sum.dst + done * sum.dst_step + column];
-      const Floats left = first[done * loop.src_step + column];
-      const Floats right = second[done * loop.dst_step + column];
-      if (accumulate) {
-        AscendC::MulAddDst(to, left, right, mask, repeats, steps);
-      } else {
-        AscendC::Mul(to, left, right, mask, repeats, steps);
-      }
-    }
-  }
-  AscendC::PipeBarrier<PIPE_V>();
-}
-
 template <typename T>
 __aicore__ inline void Convert(const Tile& dst, const Tile& src, uint32_t count) {
   if (dst.dtype == Dtype::kFloat32) {
@@ -146,19 +122,6 @@ __aicore__ inline void SumRows(const Tile& dst, const Tile& src, const RowSum& s
     membase::SumAcrossLanes(dst.As<float>(), src.As<float>(), sum);
   } else {
     membase::SumAlongLanes(dst.As<float>(), src.As<float>(), sum);
-  }
-}
-
-__aicore__ inline void SumProducts(const Tile& dst, const Tile& first, const Tile& second,
-                                   const ProductSum& sum) {
-  for (uint32_t term = 0; term < sum.terms[0].count * sum.terms[1].count; ++term) {
-    const auto i = static_cast<int32_t>(term / sum.terms[1].count);
-    const auto j = static_cast<int32_t>(term % sum.terms[1].count);
-    membase::MultiplyRuns(
-        dst.As<float>(),
-        first.As<float>()[sum.first + i * sum.terms[0].src_step + j * sum.terms[1].src_step],
-        second.As<float>()[sum.second + i * sum.terms[0].dst_step + j * sum.terms[1].dst_step], sum,
-        term > 0);
   }
 }
 

@@ -74,18 +74,6 @@ struct RowSum {
   }
 };
 
-// For each of `repeats`, adds up products of runs of two float32 tiles. In each
-// Loop, `src_step` moves in the first tile and `dst_step` in the second.
-struct ProductSum {
-  int32_t first;
-  int32_t second;
-  Loop repeats;
-  Loop terms[2];
-  uint32_t run;  // A multiple of 16.
-  int32_t dst;
-  int32_t dst_step;  // Between the repeats' sums.
-};
-
 // How A2 covers a RowSum with instructions, which can repeat along only one of its loops. The
 // kernel follows this and the planner prices it.
 struct Sweep {
