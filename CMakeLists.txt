@@ -98,12 +98,15 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_fast_kernels(avx512 ${avx2} -mavx512f -mavx512bw -mavx512vl -mavx512dq)
 endif()
 
+include(cmake/count_instructions.cmake)
 function(add_strict_kernels name regbase)
   add_library(checker_${name} OBJECT emulator/core.cpp emulator/global_memory.cpp emulator/simt.cpp
-              emulator/cube.cpp emulator/matmul.cpp emulator/strict_launch.cpp emulator/vector.cpp)
+              emulator/counters.cpp emulator/cube.cpp emulator/matmul.cpp emulator/strict_launch.cpp
+              emulator/vector.cpp)
   emulate(checker_${name} 1 ${regbase} ${vectorise})
   add_kernel_library(strict_${name} ${ARGN})
   emulate(ascops_strict_${name} 1 ${regbase})
+  count_instructions(ascops_strict_${name} op_kernel/)
   target_link_libraries(ascops_strict_${name} PRIVATE checker_${name})
 endfunction()
 

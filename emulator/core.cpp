@@ -50,6 +50,7 @@ Core::Core(const Machine& machine, GlobalMemory& global, uint32_t index, uint32_
       arena_(ThreadArena()),
       flags_(size_t{kPipeCount} * kPipeCount * kEventIds) {
   current_ = this;
+  uncharged_instructions = 0;
 }
 
 Core::~Core() { current_ = nullptr; }
@@ -120,19 +121,20 @@ void Core::TakeEventIds(Pipe from, Pipe to, int count, Site site) {
 std::optional<Core::Flag>& Core::FlagSlot(Pipe from, Pipe to, int id, Site site) {
   CheckField(site, "the event ID", id, 0, kEventIds - 1);
   if (id < taken_ids_[PairOf(from, to)]) Refuse(site, "flag", "event ", id, " belongs to a queue");
-  pipes_.RunScalar(cost::kScalarSyncCycles);
   return flags_[PairOf(from, to) * kEventIds + id];
 }
 
 void Core::SetFlag(Pipe from, Pipe to, int id, Site site) {
   std::optional<Flag>& flag = FlagSlot(from, to, id, site);
   if (flag) Refuse(site, "flag", "event ", id, " is set twice without a wait, which can hang");
+  pipes_.Enqueue(from, cost::kScalarSyncCycles);
   flag = Flag{pipes_.Signal(from), site};
 }
 
 void Core::WaitFlag(Pipe from, Pipe to, int id, Site site) {
   std::optional<Flag>& flag = FlagSlot(from, to, id, site);
   if (!flag) Refuse(site, "flag", "event ", id, " is awaited but never set, which hangs");
+  pipes_.Enqueue(to, cost::kScalarSyncCycles);
   pipes_.Await(to, flag->event);
   flag.reset();
 }
@@ -141,7 +143,7 @@ void Core::Issue(Pipe pipe, Site site) {
   if (in_function_) Refuse(site, "function", "a register function takes only register calls");
   site_ = site;
   pipe_ = pipe;
-  pipes_.RunScalar(cost::kScalarIssueCycles);
+  pipes_.Enqueue(pipe, cost::kScalarIssueCycles);
   instruction_ = pipes_.Issue(pipe);
 }
 
@@ -313,6 +315,7 @@ void Core::EndFunction(double startup_cycles) {
   }
   unfenced_.clear();
   in_function_ = false;
+  uncharged_instructions = 0;  // The function ran on the vector pipe.
   pipes_.Occupy(Pipe::kVector,
                 startup_cycles + *std::max_element(unit_cycles_.begin(), unit_cycles_.end()));
   pipes_.Barrier(Pipe::kVector);  // A register function returns only when its stores are done.

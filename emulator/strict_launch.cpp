@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <vector>
 
 #include "emulator/core.h"
@@ -22,7 +23,11 @@ void RunOnAiCores(const Grid& grid, LaunchContext& context, const std::function<
   for (uint32_t index = 0; index < blocks; ++index) {
     Core core(machine, global, index, blocks, grid.declared_ub_bytes);
     block = {index, blocks, nullptr};
+    core.pipes().RunScalar(
+        std::ceil(static_cast<double>(grid.argument_bytes) / cost::kScalarCacheLineBytes) *
+        cost::kScalarCacheMissCycles);
     kernel();
+    core.pipes().RunScalar(0);
     core.CheckControlWrites();
     core.CheckNothingLeaked();
     const double finish_us = core.pipes().FinishCycle() / machine.mhz;

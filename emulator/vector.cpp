@@ -206,6 +206,13 @@ void CountUp(const Operand& dst, float first, int64_t count, Site site) {
 
 void SelectOrScalar(const Operand& dst, const uint8_t* bits, const Operand& src, float scalar,
                     int64_t mask, int64_t repeats, int64_t last_mask, Site site) {
+  // The vendor's code first duplicates the scalar into scratch and then loads it into a register,
+  // with a barrier after each.
+  for (const double cycles : {cost::kRepeatCycles, 0.0}) {
+    Start(kRepeatLanes, 1, cycles, {}, site)
+        .pipes()
+        .Enqueue(Pipe::kVector, cost::kScalarInstructionCycles);
+  }
   Core& core = Start(mask, repeats, cost::kRepeatCycles, {dst.address, bits, src.address}, site);
   for (int64_t repeat = 0; repeat < repeats; ++repeat, bits += sizeof(uint64_t)) {
     if (repeat + 1 == repeats) mask = last_mask;

@@ -12,11 +12,11 @@ pytestmark = [
 ]
 
 
-def test_the_median_error_on_held_out_rows_is_under_a_quarter():
+def test_the_median_error_on_held_out_rows_is_20_percent_or_less():
     cases = [case for case in read_cases(TIMINGS) if not case.fitted]
     assert len(cases) > 40
     errors = [abs(estimate(case, BUILD) / case.measured_us - 1) for case in cases]
-    assert statistics.median(errors) < 0.25
+    assert round(100 * statistics.median(errors)) <= 20
 
 
 @pytest.mark.parametrize("soc", ["A2", "950"])

@@ -143,7 +143,7 @@ void RunLoads(Work& work) {
   TPipe pipe;
   TQue<position, 1> queue;
   pipe.InitBuffer(queue, 2, tile);
-  for (int64_t done = 0; done < work["count"]; done += tile) {
+  for (int64_t done = 0, count = work["count"]; done < count; done += tile) {
     Bytes local = queue.template AllocTensor<uint8_t>();
     for (int64_t at = 0; at < tile; at += bursts * bytes) {
       if constexpr (position == TPosition::VECIN) {

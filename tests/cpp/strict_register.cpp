@@ -29,6 +29,43 @@ __simd_vf__ void LoadFrom(float* from) {
   REFUSED(Reg::Load(lanes, from));
 }
 
+template <typename T, Reg::LoadDist dist>
+__simd_vf__ void LoadAligned(T* from) {
+  Reg::RegTensor<T> lanes;
+  REFUSED(Reg::LoadAlign<T, dist>(lanes, from));
+}
+
+template <typename T, Reg::StoreDist dist, typename Lane>
+__simd_vf__ void StoreAligned(T* to, uint32_t count) {
+  Reg::RegTensor<T> lanes;
+  Reg::MaskReg mask = Reg::UpdateMask<Lane>(count);
+  REFUSED(Reg::StoreAlign<T, dist>(to, lanes, mask));
+}
+
+constexpr auto kUnpack = Reg::LoadDist::DIST_UNPACK_B16;
+constexpr auto kPack = Reg::StoreDist::DIST_PACK_B32;
+constexpr auto kPlain = Reg::StoreDist::DIST_NORM;
+
+half* Halves(const LocalTensor<float>& tensor) {
+  return tensor.ReinterpretCast<half>().GetPhyAddr();
+}
+
+__simd_vf__ void MultiplyAdd(float* sums, float* factors, float* to) {
+  Reg::RegTensor<float> sum, factor;
+  Reg::MaskReg all = Reg::CreateMask<float>();
+  Reg::Load(sum, sums);
+  Reg::Load(factor, factors);
+  Reg::MulAddDst(sum, factor, factor, all);
+  Reg::Store(to, sum, 8);
+}
+
+__simd_vf__ void Repack(half* to, half* from) {
+  Reg::RegTensor<half> lanes;
+  Reg::MaskReg all = Reg::CreateMask<float>();
+  Reg::LoadAlign<half, kUnpack>(lanes, from);
+  Reg::StoreAlign<half, kPack>(to, lanes, all);
+}
+
 __simd_vf__ void FillTensor(const LocalTensor<float>* tensor) {
   REFUSED(Duplicate(*tensor, 2.0F, 8));
 }
@@ -65,6 +102,64 @@ RULE_WITH(LoadAfterStoreWithNoBarrier, "undefined", "no LocalMemBar", Setup().Ou
   asc_vf_call<Fill>(t.a.GetPhyAddr(), 8);
   PipeBarrier<PIPE_V>();
   asc_vf_call<FillAndCopy>(t.b.GetPhyAddr(), t.a[8 - wrong].GetPhyAddr(), t.a.GetPhyAddr());
+  Order<HardEvent::V_MTE3>();
+  REFUSED(DataCopyPad(Out(), t.b, OneBurst(32)));
+}
+
+RULE(AlignedLoadOffItsBlock, "alignment", "16 bytes past a boundary of 32") {
+  Tiles t;
+  asc_vf_call<LoadAligned<float, Reg::LoadDist::DIST_NORM>>(t.a[wrong ? 4 : 8].GetPhyAddr());
+}
+
+RULE(UnpackingLoadOffItsBlock, "alignment", "16 bytes past a boundary of 32") {
+  Tiles t;
+  asc_vf_call<LoadAligned<half, kUnpack>>(Halves(t.a[wrong ? 4 : 8]));
+}
+
+RULE(UnpackingLoadPastItsBuffer, "local-bounds", "an access of 128 bytes") {
+  Tiles t;
+  asc_vf_call<LoadAligned<half, kUnpack>>(Halves(t.a[Tiles::kFloats - (wrong ? 24 : 32)]));
+}
+
+RULE(AlignedStoreOffItsBlock, "alignment", "16 bytes past a boundary of 32") {
+  Tiles t;
+  asc_vf_call<StoreAligned<float, kPlain, float>>(t.a[wrong ? 4 : 8].GetPhyAddr(), 8);
+}
+
+RULE(PackingStoreOffItsBlock, "alignment", "16 bytes past a boundary of 32") {
+  Tiles t;
+  asc_vf_call<StoreAligned<half, kPack, float>>(Halves(t.a[wrong ? 4 : 8]), 8);
+}
+
+RULE(AlignedStorePastItsBuffer, "local-bounds", "an access of 34 bytes") {
+  Tiles t;
+  asc_vf_call<StoreAligned<half, kPlain, half>>(Halves(t.a[Tiles::kFloats - 8]), 16 + wrong);
+}
+
+RULE(PackingStorePastItsBuffer, "local-bounds", "an access of 34 bytes") {
+  Tiles t;
+  asc_vf_call<StoreAligned<half, kPack, float>>(Halves(t.a[Tiles::kFloats - 8]), 16 + wrong);
+}
+
+RULE(StoreUnderAMaskOfOtherLanes, "dtype", "16-bit lanes has a mask of 32-bit") {
+  Tiles t;
+  wrong ? asc_vf_call<StoreAligned<half, kPlain, float>>(Halves(t.a), 8)
+        : asc_vf_call<StoreAligned<half, kPack, float>>(Halves(t.a), 8);
+}
+
+RULE_WITH(RepackingOfUnwrittenElements, "undefined", "never written", Setup().Output(128)) {
+  Tiles t;
+  Duplicate(t.fresh.ReinterpretCast<uint16_t>(), uint16_t{1}, 64 - wrong);
+  PipeBarrier<PIPE_V>();
+  asc_vf_call<Repack>(Halves(t.b), Halves(t.fresh));
+  Order<HardEvent::V_MTE3>();
+  REFUSED(DataCopyPad(Out(), t.b, OneBurst(128)));
+}
+
+RULE_WITH(RegisterProductAddedToUnwrittenSums, "undefined", "never written", Setup().Output(32)) {
+  Tiles t;
+  asc_vf_call<MultiplyAdd>((wrong ? t.fresh : t.a).GetPhyAddr(), t.a.GetPhyAddr(),
+                           t.b.GetPhyAddr());
   Order<HardEvent::V_MTE3>();
   REFUSED(DataCopyPad(Out(), t.b, OneBurst(32)));
 }

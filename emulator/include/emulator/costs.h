@@ -11,11 +11,17 @@ constexpr hardware::Figures kChip = hardware::Of(kRegBase);
 
 namespace emulator::cost {
 
-// Address arithmetic and issue for one instruction.
+// Each of the host's instructions that the kernel's own code runs.
+constexpr double kScalarInstructionCycles = 1;
+// The vendor's code around an instruction, which packs its fields and sets its mask; around a flag.
 constexpr double kScalarIssueCycles = 12;
 constexpr double kScalarSyncCycles = 6;
-// GetValue or SetValue: a third of the loop that adds one element.
-constexpr double kScalarAccessCycles = (kRegBase ? 30.0 : 34.0) / 3;
+constexpr uint32_t kQueueDepth = 32;  // Instructions that wait for each pipe.
+// A kernel's arguments lie in GM, and each line of them misses the scalar unit's cache once.
+constexpr uint32_t kScalarCacheLineBytes = 64;
+constexpr double kScalarCacheMissCycles = 100;
+// GetValue or SetValue: a third of the loop that adds one element, less the loop's own code.
+constexpr double kScalarAccessCycles = ((kRegBase ? 30.0 : 34.0) - 5) / 3;
 
 constexpr double kVectorStartupCycles = kRegBase ? 30 : 22;
 constexpr double kRepeatCycles = 1;

@@ -26,7 +26,13 @@ struct Grid {
   Processor processor;
   uint32_t blocks;
   uint64_t declared_ub_bytes = 0;  // SIMT's data cache takes the rest of the UB.
+  uint64_t argument_bytes = 0;
 };
+
+template <typename... Args>
+constexpr uint64_t BytesOf(const Args&...) {
+  return (sizeof(Args) + ...);
+}
 
 // `stream` is a LaunchContext. Defined by fast_launch.cpp or strict_launch.cpp.
 void Launch(const Grid& grid, void* stream, const std::function<void()>& kernel, EMULATOR_SITE);
@@ -34,8 +40,9 @@ void Launch(const Grid& grid, void* stream, const std::function<void()>& kernel,
 }  // namespace emulator
 
 // These stand in for `<<<>>>`, which only CANN's compiler parses.
-#define ASCOPS_START(kernel, blocks, ub_bytes, stream, ...)                                      \
-  ::emulator::Launch({::emulator::Processor::kAiCore, blocks, ::emulator::DeclaredUb(ub_bytes)}, \
+#define ASCOPS_START(kernel, blocks, ub_bytes, stream, ...)                                     \
+  ::emulator::Launch({::emulator::Processor::kAiCore, blocks, ::emulator::DeclaredUb(ub_bytes), \
+                      ::emulator::BytesOf(__VA_ARGS__)},                                        \
                      stream, [&] { kernel(__VA_ARGS__); })
 #define ASCOPS_START_AICPU(kernel, blocks, stream, arguments)               \
   ::emulator::Launch({::emulator::Processor::kAiCpu, blocks}, stream, [&] { \

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "emulator/costs.h"
 #include "emulator/launch_context.h"
 
 namespace emulator {
@@ -22,10 +23,27 @@ struct Event {
   double cycle = 0;
 };
 
+// Scalar instructions that the kernel has run since the scalar pipe was last charged.
+inline thread_local uint64_t uncharged_instructions;
+
 class Pipes {
  public:
   // The scalar unit issues every instruction, so its work delays them all.
-  void RunScalar(double cycles) { Occupy(Pipe::kScalar, cycles); }
+  void RunScalar(double cycles) {
+    const auto instructions = static_cast<double>(std::exchange(uncharged_instructions, 0));
+    Occupy(Pipe::kScalar, cycles + instructions * cost::kScalarInstructionCycles);
+  }
+
+  // Puts an instruction, a flag or a barrier in a pipe's queue, where it stays until the pipe gets
+  // to it. The scalar unit waits while the queue is full.
+  void Enqueue(Pipe pipe, double scalar_cycles) {
+    RunScalar(scalar_cycles);
+    State& state = At(pipe);
+    double& now = At(Pipe::kScalar).free_at;
+    double& leaves_at = state.queue[state.enqueued++ % cost::kQueueDepth];
+    now = std::max(now, leaves_at);
+    leaves_at = std::max(now, state.free_at);
+  }
 
   // Starts an instruction and returns its number.
   uint32_t Issue(Pipe pipe) {
@@ -93,6 +111,8 @@ class Pipes {
     double free_at = 0;
     double done_at = 0;
     double busy = 0;
+    uint32_t enqueued = 0;
+    std::array<double, cost::kQueueDepth> queue{};  // When each of the latest entries leaves it.
     std::vector<std::pair<double, double>> stretches;
   };
 

@@ -56,7 +56,9 @@ template <pipe_t pipe>
 void PipeBarrier(EMULATOR_SITE) {
   if constexpr (emulator::kStrict) {
     if (pipe == PIPE_S) emulator::Refuse(site, "sync", "the scalar pipe has no PipeBarrier");
-    emulator::Core::Current().pipes().Barrier(static_cast<emulator::Pipe>(pipe));
+    emulator::Pipes& pipes = emulator::Core::Current().pipes();
+    pipes.Enqueue(emulator::Pipe{pipe}, emulator::cost::kScalarInstructionCycles);
+    pipes.Barrier(emulator::Pipe{pipe});
   }
 }
 
@@ -152,14 +154,14 @@ class TQue {
 
   static void Signal(emulator::Pipe pipe, Slot& slot) {
     if constexpr (emulator::kStrict) {
-      Sync().pipes().RunScalar(emulator::cost::kScalarSyncCycles);
+      Sync().pipes().Enqueue(pipe, emulator::cost::kScalarSyncCycles);
       slot.event = Sync().pipes().Signal(pipe);
     }
   }
 
   static void Await(emulator::Pipe pipe, const Slot& slot) {
     if constexpr (emulator::kStrict) {
-      Sync().pipes().RunScalar(emulator::cost::kScalarSyncCycles);
+      Sync().pipes().Enqueue(pipe, emulator::cost::kScalarSyncCycles);
       Sync().pipes().Await(pipe, slot.event);
     }
   }

@@ -38,6 +38,10 @@ struct __attribute__((may_alias)) Register {
     low_halves = simd::LowHalves(value);
     taints = value_taints;
   }
+  EMULATOR_INLINE void Read(const void* address, simd::U32 value_taints) {
+    Set(simd::Load<simd::U32>(address), value_taints);
+    front = simd::Load<simd::U16>(address);
+  }
   EMULATOR_INLINE void SetSpread(simd::U16 values, simd::U32 value_taints) {
     Set(simd::ZeroExtend(values), value_taints);
     low_halves = values;
@@ -65,6 +69,31 @@ EMULATOR_INLINE void Produce(Register& dst, Vector value, simd::U32 taints, simd
   dst.Set(reinterpret_cast<simd::U32>(value) & mask, taints & mask);
 }
 
+// Checks and charges a load, and returns the taints of its bytes.
+template <typename Vector>
+EMULATOR_INLINE Vector CheckLoad(const void* address, uint32_t alignment, double cycles,
+                                 Site site) {
+  simd::U32 taints{};
+  if constexpr (kStrict) {
+    Charge(Core::kLoadUnit, cycles, site);
+    Core::Current().CheckAligned(address, alignment);
+    std::memcpy(&taints, Core::Current().Read(address, sizeof(Vector), true), sizeof(Vector));
+    const simd::U32 unfenced = taints & (kUnfenced * 0x01010101U);
+    taints = (taints ^ unfenced) | unfenced / (kUnfenced / kStaleLoad);
+  }
+  return simd::Load<Vector>(&taints);
+}
+
+EMULATOR_INLINE void CheckStore(void* address, const void* taints, uint32_t bytes,
+                                uint32_t alignment, double cycles, Site site) {
+  if constexpr (kStrict) {
+    Charge(Core::kStoreUnit, cycles, site);
+    Core::Current().CheckAligned(address, alignment);
+    if (bytes > 0)
+      Core::Current().StoreInFunction(address, static_cast<const uint8_t*>(taints), bytes);
+  }
+}
+
 }  // namespace emulator
 
 // A register function takes only pointers and scalars.
@@ -73,6 +102,7 @@ EMULATOR_INLINE std::enable_if_t<(std::is_scalar_v<std::decay_t<Args>> && ...)> 
     Args&&... args) {
   using emulator::Core;
   if constexpr (emulator::kStrict) {
+    Core::Current().pipes().RunScalar(sizeof...(Args) * emulator::cost::kScalarInstructionCycles);
     Core::Current().BeginFunction(emulator::Site());
     funcPtr(args...);
     Core::Current().EndFunction(emulator::cost::kVectorStartupCycles);
@@ -92,6 +122,8 @@ enum class SatMode : uint8_t { UNKNOWN, NO_SAT };
 enum class MaskMergeMode : uint8_t { ZEROING };
 enum class MaskPattern : uint8_t { ALL };
 enum class ReduceType : uint8_t { SUM };
+enum class LoadDist : uint8_t { DIST_NORM, DIST_UNPACK_B16 };
+enum class StoreDist : uint8_t { DIST_NORM, DIST_PACK_B32 };
 
 struct CastTrait {
   RegLayout layoutMode;
@@ -103,54 +135,84 @@ struct CastTrait {
 template <typename T>
 struct __attribute__((may_alias)) RegTensor : emulator::Register {};
 
+// Every mask that can be made here covers the first bytes of a register.
 struct MaskReg {
   emulator::simd::U32 lanes;
+  uint32_t bytes;
+  uint32_t element_bytes;
 };
 
 template <typename T, MaskPattern mode = MaskPattern::ALL>
 EMULATOR_REGISTER_CALL MaskReg CreateMask() {
-  static_assert(sizeof(T) == 4, "only masks of 32-bit lanes are emulated");
-  return {~emulator::simd::U32{}};
+  static_assert(sizeof(T) == 2 || sizeof(T) == 4, "only masks of 16 and 32 bits are emulated");
+  return {~emulator::simd::U32{}, GetVecLen(), sizeof(T)};
 }
 
 template <typename T>
 EMULATOR_REGISTER_CALL MaskReg UpdateMask(uint32_t& scalarValue) {
   using namespace emulator;
-  static_assert(sizeof(T) == 4, "only masks of 32-bit lanes are emulated");
-  const uint32_t lanes = std::min(scalarValue, simd::kLanes);
-  scalarValue -= lanes;
-  return {reinterpret_cast<simd::U32>(simd::LaneNumbers() < static_cast<int32_t>(lanes))};
+  static_assert(sizeof(T) == 2 || sizeof(T) == 4, "only masks of 16 and 32 bits are emulated");
+  const uint32_t count = std::min<uint32_t>(scalarValue, simd::kBytes / sizeof(T));
+  const uint32_t bytes = count * sizeof(T);
+  scalarValue -= count;
+  return {reinterpret_cast<simd::U32>(simd::LaneNumbers() * 4 < static_cast<int32_t>(bytes)), bytes,
+          sizeof(T)};
 }
 
 template <typename T>
 EMULATOR_REGISTER_CALL void Load(RegTensor<T>& dstReg, T* srcAddr, EMULATOR_SITE) {
   using namespace emulator;
-  simd::U32 taints{};
-  if constexpr (kStrict) {
-    Charge(Core::kLoadUnit, hardware::kUnalignedRegisterAccessCycles, site);
-    Core::Current().CheckAligned(srcAddr, sizeof(T));
-    taints = simd::Load<simd::U32>(Core::Current().Read(srcAddr, simd::kBytes, true));
-    const simd::U32 unfenced = taints & (kUnfenced * 0x01010101U);
-    taints = (taints ^ unfenced) | unfenced / (kUnfenced / kStaleLoad);
+  dstReg.Read(srcAddr, CheckLoad<simd::U32>(srcAddr, sizeof(T),
+                                            hardware::kUnalignedRegisterAccessCycles, site));
+}
+
+// DIST_UNPACK_B16 reads half a register, and widens each element to a lane with zeros.
+template <typename T, LoadDist dist = LoadDist::DIST_NORM>
+EMULATOR_REGISTER_CALL void LoadAlign(RegTensor<T>& dstReg, T* srcAddr, EMULATOR_SITE) {
+  using namespace emulator;
+  if constexpr (dist == LoadDist::DIST_NORM) {
+    dstReg.Read(srcAddr,
+                CheckLoad<simd::U32>(srcAddr, kBlockBytes, cost::kRegisterAccessCycles, site));
+  } else {
+    static_assert(sizeof(T) == 2);
+    const auto taints =
+        CheckLoad<simd::U16>(srcAddr, kBlockBytes, cost::kRegisterAccessCycles, site);
+    dstReg.SetSpread(simd::Load<simd::U16>(srcAddr), simd::ZeroExtend(taints));
   }
-  dstReg.Set(simd::Load<simd::U32>(srcAddr), taints);
-  dstReg.front = simd::Load<simd::U16>(srcAddr);
 }
 
 template <typename T>
 EMULATOR_REGISTER_CALL void Store(T* dstAddr, RegTensor<T>& srcReg, uint32_t count, EMULATOR_SITE) {
   using namespace emulator;
   const uint32_t bytes = count * sizeof(T);
-  if constexpr (kStrict) {
-    Charge(Core::kStoreUnit, hardware::kUnalignedRegisterAccessCycles, site);
-    CheckField(site, "count", count, 1, simd::kBytes / sizeof(T));
-    Core::Current().CheckAligned(dstAddr, sizeof(T));
-    Core::Current().StoreInFunction(dstAddr, reinterpret_cast<uint8_t*>(&srcReg.taints), bytes);
-  }
+  if constexpr (kStrict) CheckField(site, "count", count, 1, simd::kBytes / sizeof(T));
+  CheckStore(dstAddr, &srcReg.taints, bytes, sizeof(T), hardware::kUnalignedRegisterAccessCycles,
+             site);
   if (sizeof(T) == 2 && bytes <= sizeof(srcReg.front)) {
     simd::StoreFirst(dstAddr, srcReg.front, bytes);
   } else {
     simd::StoreFirst(dstAddr, srcReg.bits, bytes);
+  }
+}
+
+// DIST_PACK_B32 stores the low half of each lane, under a mask of 32-bit lanes.
+template <typename T, StoreDist dist = StoreDist::DIST_NORM>
+EMULATOR_REGISTER_CALL void StoreAlign(T* dstAddr, RegTensor<T>& srcReg, MaskReg& mask,
+                                       EMULATOR_SITE) {
+  using namespace emulator;
+  constexpr uint32_t kLaneBytes = dist == StoreDist::DIST_NORM ? sizeof(T) : 4;
+  if (kStrict && mask.element_bytes != kLaneBytes) {
+    Refuse(site, "dtype", "a store of ", 8 * kLaneBytes, "-bit lanes has a mask of ",
+           8 * mask.element_bytes, "-bit ones");
+  }
+  if constexpr (dist == StoreDist::DIST_NORM) {
+    CheckStore(dstAddr, &srcReg.taints, mask.bytes, kBlockBytes, cost::kRegisterAccessCycles, site);
+    simd::StoreFirst(dstAddr, srcReg.bits, mask.bytes);
+  } else {
+    static_assert(sizeof(T) == 2);
+    const simd::U16 taints = simd::LowHalves(srcReg.taints);
+    CheckStore(dstAddr, &taints, mask.bytes / 2, kBlockBytes, cost::kRegisterAccessCycles, site);
+    simd::StoreFirst(dstAddr, srcReg.low_halves, mask.bytes / 2);
   }
 }
 

@@ -57,6 +57,8 @@ template <auto funcPtr, typename... Args>
 void asc_vf_call(emulator::ThreadsAtSite call, Args... args) {
   static_assert((std::is_scalar_v<Args> && ...), "a SIMT function takes only pointers and scalars");
   if constexpr (emulator::kStrict) {
+    emulator::Core::Current().pipes().RunScalar(sizeof...(Args) *
+                                                emulator::cost::kScalarInstructionCycles);
     const auto thread = [&] { funcPtr(args...); };
     emulator::RunThreadsChecked(call.threads, std::cref(thread), call.at);
   } else {

@@ -132,7 +132,7 @@ void TransDataTo5HD(uint64_t dstList[NCHW_CONV_ADDR_LIST_SIZE],
     params.dstRepStride.Check(site, "dstRepStride");
     params.srcRepStride.Check(site, "srcRepStride");
     Core& core = Core::Current();
-    core.pipes().RunScalar(2 * NCHW_CONV_ADDR_LIST_SIZE);  // Filling the address lists.
+    core.pipes().RunScalar(2 * NCHW_CONV_ADDR_LIST_SIZE);  // The vendor's code loads both lists.
     core.Issue(Pipe::kVector, site);
     // Fast mode never holds this instruction back, so its result is not aliased.
     core.NoteStore(BlockAt(dstList[0], 0), 0);
