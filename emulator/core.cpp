@@ -30,7 +30,7 @@ int PairOf(Pipe from, Pipe to) {
   return static_cast<int>(from) * kPipeCount + static_cast<int>(to);
 }
 
-const char* Explain(uint8_t taint) {
+const char* ReasonFor(uint8_t taint) {
   if ((taint & kStaleLoad) != 0)
     return "a register load that no LocalMemBar ordered after its store";
   return (taint & kCopyFiller) != 0 ? "the filler of a DataCopyPad" : "memory never written";
@@ -92,21 +92,22 @@ void Core::Acquire(const uint8_t* buffer, Site site) {
   Buffer& acquired = buffers_[(buffer - arena_) / kBufferSpacing];
   acquired.held = true;
   acquired.site = site;
-  acquired.function_reach = acquired.lone_burst = acquired.stores = 0;
+  acquired.written_end = acquired.single_burst_bytes = acquired.stores = 0;
   std::fill(acquired.taints.begin(), acquired.taints.end(), kNeverWritten);
 }
 
-void Core::NoteStore(const uint8_t* address, uint64_t lone_burst) {
+void Core::NoteStore(const uint8_t* address, uint64_t single_burst_bytes) {
   const auto [buffer, offset] = Locate(address, 0);
-  buffer->lone_burst = ++buffer->stores == 1 && offset == 0 ? lone_burst : 0;
+  buffer->single_burst_bytes = ++buffer->stores == 1 && offset == 0 ? single_burst_bytes : 0;
 }
 
 void Core::Release(const uint8_t* buffer, Site site) {
   Buffer& released = buffers_[(buffer - arena_) / kBufferSpacing];
   released.held = false;
-  if (kRegBase && released.lone_burst != 0 && released.function_reach > released.lone_burst) {
-    Refuse(site, "overhang", "a function wrote ", released.function_reach,
-           " bytes of a tensor that is stored as ", released.lone_burst,
+  if (kRegBase && released.single_burst_bytes != 0 &&
+      released.written_end > released.single_burst_bytes) {
+    Refuse(site, "overhang", "a function wrote ", released.written_end,
+           " bytes of a tensor that is stored as ", released.single_burst_bytes,
            ": fast mode aliases it to GM");
   }
 }
@@ -163,13 +164,13 @@ std::pair<Core::Buffer*, uint64_t> Core::Locate(const void* address, uint64_t by
   return {&buffer, offset};
 }
 
-// The scalar unit works in order, so its earlier accesses count as the current one's.
-bool Core::IsOwn(Pipe pipe, uint32_t instruction) const {
+// Whether an access needs no synchronisation: it is this instruction's, or both are scalar ones.
+bool Core::IsInOrder(Pipe pipe, uint32_t instruction) const {
   return pipe == pipe_ && (instruction == instruction_ || pipe == Pipe::kScalar);
 }
 
 void Core::CheckAfterWrite(const Block& block, const char* access) {
-  if (!IsOwn(block.writer, block.written) &&
+  if (!IsInOrder(block.writer, block.written) &&
       block.written > pipes_.Known(pipe_)[static_cast<int>(block.writer)]) {
     Refuse(site_, "sync", "nothing orders this ", access, " on ", Name(pipe_),
            " after an earlier write on ", Name(block.writer));
@@ -194,14 +195,14 @@ uint8_t* Core::Write(const void* address, uint64_t bytes) {
   if (buffer->read_only && pipe_ != Pipe::kMte2) {
     Refuse(site_, "read-only", "only a copy may write a VECIN tensor: fast mode aliases it to GM");
   }
-  buffer->function_reach = std::max(buffer->function_reach, offset + bytes);
+  buffer->written_end = std::max(buffer->written_end, offset + bytes);
   const Clock known = pipes_.Known(pipe_);
   for (uint64_t i = offset / kBlockBytes; i * kBlockBytes < offset + bytes; ++i) {
     Block& block = buffer->blocks[i];
     CheckAfterWrite(block, "write");
     for (int reader = 0; reader < kPipeCount; ++reader) {
       if (block.read[reader] > known[reader] &&
-          !IsOwn(static_cast<Pipe>(reader), block.read[reader])) {
+          !IsInOrder(static_cast<Pipe>(reader), block.read[reader])) {
         Refuse(site_, "sync", "nothing orders this write on ", Name(pipe_),
                " after an earlier read on ", kPipeNames[reader]);
       }
@@ -230,7 +231,7 @@ void Core::AccessScalar(const void* address, uint64_t bytes, bool write, Site si
     std::fill_n(Write(address, bytes), bytes, 0);
   } else if (const uint8_t* taints = Read(address, bytes);
              const uint8_t taint = *std::max_element(taints, taints + bytes)) {
-    Refuse(site, "undefined", "GetValue reads ", Explain(taint));
+    Refuse(site, "undefined", "GetValue reads ", ReasonFor(taint));
   }
 }
 
@@ -261,7 +262,7 @@ void Core::StoreGlobal(const uint8_t* base, const uint8_t* address, const uint8_
   global_.Write(base, address, bytes, index_, site_);
   uint8_t any = 0;
   for (uint64_t i = 0; i < bytes; ++i) any |= taints[i];
-  if (any != 0) Refuse(site_, "undefined", "an output depends on ", Explain(any));
+  if (any != 0) Refuse(site_, "undefined", "an output depends on ", ReasonFor(any));
 }
 
 void Core::ChargeCopy(int64_t bursts, int64_t bytes, int64_t pitch, bool merges_adjoining) {
@@ -272,15 +273,15 @@ void Core::ChargeCopy(int64_t bursts, int64_t bytes, int64_t pitch, bool merges_
   if (load && bursts > 1 && pitch != bytes && pitch % hardware::kEvenPitchBytes != 0) {
     charged += std::min(charged, kChip.odd_pitch_bytes);
   }
-  const double cycles = Transfer(static_cast<double>(bursts) * charged,
-                                 load ? cost::kCoreLoadGbPerS : cost::kCoreStoreGbPerS);
+  const double cycles = TransferCycles(static_cast<double>(bursts) * charged,
+                                       load ? cost::kCoreLoadGbPerS : cost::kCoreStoreGbPerS);
   pipes_.Occupy(pipe_, std::max(kChip.least_copy_cycles, cycles), Cycles(cost::kCopyLatencyUs));
 }
 
-double Core::Transfer(double bytes, double core_gb_per_s) {
+double Core::TransferCycles(double bytes, double core_gb_per_s) {
   const double share = static_cast<double>(machine_.hbm_gb_per_s) / active_cores_;
   const double start = pipes_.FreeAt(pipe_);
-  const double end = channel_.Book(start, Cycles(bytes / (1000 * share)));
+  const double end = channel_.Reserve(start, Cycles(bytes / (1000 * share)));
   return std::max(end - start, Cycles(bytes / (1000 * core_gb_per_s)));
 }
 

@@ -53,16 +53,16 @@ void Move(uint8_t* to, const uint8_t* from, int64_t bytes) {
 }
 
 // A square of 16 x 16 elements is one fractal of 16-bit values, or two of floats side by side.
-void TurnSquare(const std::array<uint8_t*, 2>& to, const std::array<const uint8_t*, 2>& from,
-                int64_t size) {
+void TransposeSquare(const std::array<uint8_t*, 2>& to, const std::array<const uint8_t*, 2>& from,
+                     int64_t size) {
   if (size == 2) {
     uint16_t rows[16][16];
-    uint16_t turned[16][16];
+    uint16_t transposed[16][16];
     std::memcpy(rows, from[0], kFractalBytes);
     for (int i = 0; i < 16; ++i) {
-      for (int j = 0; j < 16; ++j) turned[j][i] = rows[i][j];
+      for (int j = 0; j < 16; ++j) transposed[j][i] = rows[i][j];
     }
-    std::memcpy(to[0], turned, kFractalBytes);
+    std::memcpy(to[0], transposed, kFractalBytes);
     return;
   }
   for (int64_t half = 0; half < 2; ++half) {
@@ -72,7 +72,8 @@ void TurnSquare(const std::array<uint8_t*, 2>& to, const std::array<const uint8_
 }
 
 // `rows` and `columns` are the source's, in whole squares.
-void Turn(const Fractals& dst, const Fractals& src, int64_t rows, int64_t columns, int64_t size) {
+void TransposeMatrix(const Fractals& dst, const Fractals& src, int64_t rows, int64_t columns,
+                     int64_t size) {
   const int64_t strips = Strips(kSquareFloats, size);
   for (int64_t column = 0; column < columns; column += kSquareFloats) {
     for (int64_t row = 0; row < rows; row += kFractalRows) {
@@ -88,8 +89,8 @@ void Turn(const Fractals& dst, const Fractals& src, int64_t rows, int64_t column
           to_taints[i] = Core::Current().Write(to[i], kFractalBytes);
         }
       }
-      if constexpr (kStrict) TurnSquare(to_taints, from_taints, size);
-      TurnSquare(to, from, size);
+      if constexpr (kStrict) TransposeSquare(to_taints, from_taints, size);
+      TransposeSquare(to, from, size);
     }
   }
 }
@@ -106,8 +107,8 @@ struct Move2D {
   void Run() const {
     const Fractals to = {dst.data, kFractalBytes, params.dstStride * kFractalBytes};
     if (params.ifTranspose) {
-      return Turn(to, From(), params.mStep * kFractalRows, params.kStep * kBlockBytes / src.size,
-                  src.size);
+      return TransposeMatrix(to, From(), params.mStep * kFractalRows,
+                             params.kStep * kBlockBytes / src.size, src.size);
     }
     for (int64_t strip = 0; strip < params.kStep; ++strip) {
       Move(to.Block(0, strip), From().Block(0, strip), params.mStep * kFractalBytes);
@@ -115,30 +116,32 @@ struct Move2D {
   }
 };
 
-// Fast mode holds back the latest load into L0A and into L0B, and Mmad reads their sources in L1.
-// Anything that could tell the difference carries them out first.
-thread_local std::array<std::optional<Move2D>, 2> held_loads;
+// Fast mode defers the latest load into L0A and into L0B, and Mmad reads their sources in L1.
+// Any call that changes L1 or loads into L0 in another way runs them first.
+thread_local std::array<std::optional<Move2D>, 2> deferred_loads;
 
-std::optional<Move2D>& HeldLoad(Space space) { return held_loads[space == Space::kL0B ? 1 : 0]; }
+std::optional<Move2D>& DeferredLoad(Space space) {
+  return deferred_loads[space == Space::kL0B ? 1 : 0];
+}
 
-void Settle(std::optional<Move2D>& load) {
+void Flush(std::optional<Move2D>& load) {
   if (load) load->Run();
   load.reset();
 }
-void SettleLoads() {
-  if constexpr (!kStrict) std::for_each(held_loads.begin(), held_loads.end(), Settle);
+void FlushLoads() {
+  if constexpr (!kStrict) std::for_each(deferred_loads.begin(), deferred_loads.end(), Flush);
 }
 
 Fractals NzOperand(const Local& tensor, int64_t rows) {
-  std::optional<Move2D>& load = HeldLoad(tensor.space);
+  std::optional<Move2D>& load = DeferredLoad(tensor.space);
   if (load && load->dst.data == tensor.data &&
       load->params.dstStride * kFractalRows == WholeFractals(rows))
     return load->From();
-  Settle(load);
+  Flush(load);
   return Fractals::Nz(tensor.data, rows);
 }
 
-// What each row of an operand passes on to the sums that use it.
+// The taints of each row of an operand, combined.
 std::vector<uint8_t> RowTaints(const Fractals& matrix, int64_t rows, int64_t bytes) {
   std::vector<uint8_t> taints(rows);
   for (int64_t band = 0; band < rows; band += kFractalRows) {
@@ -229,7 +232,7 @@ void CopyIn(Local dst, const uint8_t* base, const uint8_t* src, const AscendC::N
     params.srcDValue.Check(site, "srcDValue", 1);
     CheckCopyIn(dst, base, src, params, {params.nValue, bytes, pitch, 0}, site);
   }
-  SettleLoads();
+  FlushLoads();
   const int64_t strip_step = params.dstNzC0Stride * kBlockBytes;
   const int64_t row_step = params.dstNzNStride * kBlockBytes;
   for (int64_t row = 0, rows = params.nValue; row < rows; ++row, src += pitch) {
@@ -255,7 +258,7 @@ void CopyIn(Local dst, const uint8_t* base, const uint8_t* src, const AscendC::D
                (int64_t{1} << 40) - 1);
     CheckCopyIn(dst, base, src, params, {params.dValue, params.nValue * dst.size, pitch, 0}, site);
   }
-  SettleLoads();
+  FlushLoads();
   const int64_t width = kBlockBytes / dst.size;
   for (int64_t column = 0; column < params.dValue; ++column, src += pitch) {
     uint8_t* to =
@@ -280,7 +283,7 @@ void Fill(Local dst, const AscendC::InitConstValueParams<uint16_t>& params, Site
                                                                    hardware::kL0ALoadBytesPerCycle);
     std::memset(core.Write(dst.data, bytes), 0, bytes);
   }
-  SettleLoads();
+  FlushLoads();
   std::memset(dst.data, 0, bytes);
 }
 
@@ -291,7 +294,7 @@ void Load(Local dst, Local src, const AscendC::LoadData2DParams& params, Site si
     params.dstGap.Check(site, "dstGap");
     StartLoad(dst, src, params.repeatTimes, site);
   }
-  SettleLoads();
+  FlushLoads();
   for (int64_t i = 0; i < params.repeatTimes; ++i) {
     Move(dst.data + i * (1 + params.dstGap) * kFractalBytes,
          src.data + i * params.srcStride * kFractalBytes, kFractalBytes);
@@ -311,12 +314,12 @@ void Load(Local dst, Local src, const AscendC::LoadData2DParamsV2& params, Site 
     StartLoad(dst, src, params.mStep * params.kStep, site);
   }
   if constexpr (kStrict) return Move2D{dst, src, params}.Run();
-  Settle(HeldLoad(dst.space));
-  HeldLoad(dst.space) = {dst, src, params};
+  Flush(DeferredLoad(dst.space));
+  DeferredLoad(dst.space) = {dst, src, params};
 }
 
 void Discard(const Buffer& operand) {
-  std::optional<Move2D>& load = HeldLoad(operand.space);
+  std::optional<Move2D>& load = DeferredLoad(operand.space);
   if (load && load->dst.data >= operand.data && load->dst.data < operand.data + operand.bytes)
     load.reset();
 }
@@ -337,7 +340,8 @@ void LoadImage(Local dst, Local src, int64_t rows, int64_t channels, int64_t tak
   const Fractals to = dst.space == Space::kL0A
                           ? Fractals::Zz(dst.data, Strips(taken_rows, src.size))
                           : Fractals::Nz(dst.data, taken_channels);
-  Turn(to, {src.data, kFractalBytes, rows * kBlockBytes}, taken_rows, taken_channels, src.size);
+  TransposeMatrix(to, {src.data, kFractalBytes, rows * kBlockBytes}, taken_rows, taken_channels,
+                  src.size);
 }
 
 void Multiply(Local c, Local a, Local b, Type type, const AscendC::MmadParams& params, Site site) {
@@ -363,7 +367,7 @@ void Multiply(Local c, Local a, Local b, Type type, const AscendC::MmadParams& p
     const int64_t depth = type == Type::kFloat ? kChip.float_depth_per_cycle : kFractalRows;
     const int64_t cycles = squares * ((params.k + depth - 1) / depth);
     core.pipes().Occupy(Pipe::kCube, cost::kCubeStartupCycles + static_cast<double>(cycles));
-    // A large product has finished with each sum before the next one reaches it.
+    // The vendor requires no barrier after a product of 10 fractals or more.
     if (params.m / kFractalRows * (params.n / kFractalRows) >= 10)
       core.pipes().Barrier(Pipe::kCube);
   }

@@ -67,10 +67,10 @@ Strips AsStrips(const Fractals& matrix, Type type, int64_t rows, int64_t columns
 }
 
 // Gives `depth` terms for each of 16 columns of the product, as rows of 16.
-const float* PackPanel(float* panel, const Strips& b, bool turned, int64_t column, int64_t term,
+const float* PackPanel(float* panel, const Strips& b, bool transposed, int64_t column, int64_t term,
                        int64_t depth) {
-  if (turned && b.width == kFractalRows) return b.At(term, column);
-  if (turned) {
+  if (transposed && b.width == kFractalRows) return b.At(term, column);
+  if (transposed) {
     const float* from = b.At(term, column);
     for (int64_t i = 0; i < depth; ++i, from += kStrip) {
       std::memcpy(panel + i * kFractalRows, from, kBlockBytes);
@@ -98,16 +98,16 @@ struct Panel {
 };
 
 // kWidth is that of a's strips.
-template <int kHeight, int kVectors, int kWidth, bool kTurned>
+template <int kHeight, int kVectors, int kWidth, bool kTransposed>
 EMULATOR_INLINE void MultiplyRows(const Panel& panel, int64_t first) {
   Vector sums[kHeight][kVectors] = {};
-  const float* a = panel.a + (kTurned ? 0 : first * kWidth);
+  const float* a = panel.a + (kTransposed ? 0 : first * kWidth);
   const float* b = panel.b;
   int64_t places[kHeight];
 #pragma GCC unroll 12
   for (int64_t row = 0; row < kHeight; ++row) {
     places[row] =
-        kTurned ? (first + row) / kWidth * panel.a_step + (first + row) % kWidth : row * kWidth;
+        kTransposed ? (first + row) / kWidth * panel.a_step + (first + row) % kWidth : row * kWidth;
   }
   const auto step = [&](int64_t i) __attribute__((always_inline)) {
 #pragma GCC unroll 12
@@ -115,12 +115,12 @@ EMULATOR_INLINE void MultiplyRows(const Panel& panel, int64_t first) {
 #pragma GCC unroll 4
       for (int64_t v = 0; v < kVectors; ++v) {
         sums[row][v] += simd::Load<Vector>(b + i * kFractalRows + v * kLanes) *
-                        a[places[row] + i * (kTurned ? kWidth : 1)];
+                        a[places[row] + i * (kTransposed ? kWidth : 1)];
       }
     }
   };
   int64_t depth = panel.depth;
-  const int64_t a_step = kTurned ? int64_t{kWidth} * kWidth : panel.a_step;
+  const int64_t a_step = kTransposed ? int64_t{kWidth} * kWidth : panel.a_step;
   for (; depth >= kWidth; depth -= kWidth, a += a_step, b += kWidth * kFractalRows) {
 #pragma GCC unroll 4
     for (int64_t i = 0; i < kWidth; ++i) step(i);
@@ -138,7 +138,7 @@ EMULATOR_INLINE void MultiplyRows(const Panel& panel, int64_t first) {
   }
 }
 
-template <int kColumns, int kWidth, bool kTurned>
+template <int kColumns, int kWidth, bool kTransposed>
 void MultiplyPanel(const Panel& panel) {
   constexpr int kVectors = std::max(kColumns / kLanes, 1);
   constexpr int kRows = std::max(kSums / kVectors, 4);
@@ -147,20 +147,20 @@ void MultiplyPanel(const Panel& panel) {
   // Two blocks of four rows are quicker than one of six and one of two.
   const int64_t spared = kRows == 6 && panel.rows % 6 == 2 ? kRows : 0;
   for (; row + kRows + spared <= panel.rows; row += kRows)
-    MultiplyRows<kRows, kVectors, kWidth, kTurned>(panel, row);
+    MultiplyRows<kRows, kVectors, kWidth, kTransposed>(panel, row);
   for (; kRows > 4 && row + 4 <= panel.rows; row += 4)
-    MultiplyRows<4, kVectors, kWidth, kTurned>(panel, row);
-  for (; row < panel.rows; row += 2) MultiplyRows<2, kVectors, kWidth, kTurned>(panel, row);
+    MultiplyRows<4, kVectors, kWidth, kTransposed>(panel, row);
+  for (; row < panel.rows; row += 2) MultiplyRows<2, kVectors, kWidth, kTransposed>(panel, row);
 }
 
 template <int kColumns>
-void MultiplyPanel(const Panel& panel, int64_t width, bool turned) {
+void MultiplyPanel(const Panel& panel, int64_t width, bool transposed) {
   if (width == kStrip) {
-    (turned ? MultiplyPanel<kColumns, kStrip, true>
-            : MultiplyPanel<kColumns, kStrip, false>)(panel);
+    (transposed ? MultiplyPanel<kColumns, kStrip, true>
+                : MultiplyPanel<kColumns, kStrip, false>)(panel);
   } else {
-    (turned ? MultiplyPanel<kColumns, 2 * kStrip, true>
-            : MultiplyPanel<kColumns, 2 * kStrip, false>)(panel);
+    (transposed ? MultiplyPanel<kColumns, 2 * kStrip, true>
+                : MultiplyPanel<kColumns, 2 * kStrip, false>)(panel);
   }
 }
 
@@ -170,25 +170,25 @@ void MultiplyFractals(float* c, const Fractals& a, const Fractals& b, Type type,
                       int64_t n, int64_t k, bool accumulate) {
   thread_local std::vector<float> a_copy;
   thread_local std::vector<float> b_copy;
-  const Strips left =
-      a.turned ? AsStrips(a, type, k, WholeFractals(m), a_copy) : AsStrips(a, type, m, k, a_copy);
-  const Strips right =
-      b.turned ? AsStrips(b, type, k, WholeFractals(n), b_copy) : AsStrips(b, type, n, k, b_copy);
+  const Strips left = a.transposed ? AsStrips(a, type, k, WholeFractals(m), a_copy)
+                                   : AsStrips(a, type, m, k, a_copy);
+  const Strips right = b.transposed ? AsStrips(b, type, k, WholeFractals(n), b_copy)
+                                    : AsStrips(b, type, n, k, b_copy);
   alignas(64) float packed[kRun * kFractalRows];
   for (int64_t done = 0; done < k; done += kRun) {
     const int64_t depth = std::min(kRun, k - done);
     for (int64_t column = 0; column < n; column += kFractalRows) {
       const Panel panel = {c + column * WholeFractals(m),
-                           a.turned ? left.At(done, 0) : left.At(0, done),
+                           a.transposed ? left.At(done, 0) : left.At(0, done),
                            left.step,
-                           PackPanel(packed, right, b.turned, column, done, depth),
+                           PackPanel(packed, right, b.transposed, column, done, depth),
                            m + m % 2,
                            depth,
                            accumulate || done > 0};
       if (n - column > kStrip) {
-        MultiplyPanel<kFractalRows>(panel, left.width, a.turned);
+        MultiplyPanel<kFractalRows>(panel, left.width, a.transposed);
       } else {
-        MultiplyPanel<kStrip>(panel, left.width, a.turned);
+        MultiplyPanel<kStrip>(panel, left.width, a.transposed);
       }
     }
   }

@@ -20,9 +20,9 @@ constexpr uint64_t kCacheLines = (32 << 10) / kLineBytes;
 constexpr uint32_t kWarpThreads = 32;
 constexpr uint32_t kMostThreads = 1024;  // More need a __launch_bounds__, which is not emulated.
 
-class Watch {
+class SimtChecker {
  public:
-  Watch(Core& core, Site site) : core_(core), site_(site) {}
+  SimtChecker(Core& core, Site site) : core_(core), site_(site) {}
 
   void StartThread() {
     if (thread_++ % kWarpThreads == 0) warp_accesses_ += std::exchange(longest_in_warp_, 0);
@@ -44,7 +44,7 @@ class Watch {
     const double issue =
         static_cast<double>(warp_accesses_ + longest_in_warp_) * cost::kSimtWarpAccessCycles;
     const double transfer =
-        core_.Transfer(static_cast<double>(misses_ * kLineBytes), cost::kCoreLoadGbPerS);
+        core_.TransferCycles(static_cast<double>(misses_ * kLineBytes), cost::kCoreLoadGbPerS);
     const double wait = misses_ > 0 ? core_.Cycles(cost::kCopyLatencyUs) : 0;
     core_.EndFunction(cost::kSimtStartupCycles + wait + std::max(issue, transfer));
   }
@@ -96,16 +96,16 @@ class Watch {
   std::unordered_map<const uint8_t*, Owner> owners_;
 };
 
-thread_local Watch* watch = nullptr;
+thread_local SimtChecker* current_checker = nullptr;
 
 // The compiler takes the hooks not to throw, so a refusal leaves the thread by a jump.
 void Report(const void* address, uint64_t bytes, bool write) {
   // Unset meanwhile, because the checker may call inline functions that were instrumented.
-  Watch* const active = std::exchange(watch, nullptr);
+  SimtChecker* const active = std::exchange(current_checker, nullptr);
   if (active == nullptr) return;
   try {
     active->Access(static_cast<const uint8_t*>(address), bytes, write);
-    watch = active;
+    current_checker = active;
     return;
   } catch (...) {
     active->failure = std::current_exception();
@@ -113,13 +113,13 @@ void Report(const void* address, uint64_t bytes, bool write) {
   std::longjmp(active->escape, 1);  // NOLINT(modernize-avoid-setjmp-longjmp)
 }
 
-void RunWatched(Watch& active, const std::function<void()>& thread) {
+void RunChecked(SimtChecker& active, const std::function<void()>& thread) {
   active.StartThread();
   if (setjmp(active.escape) != 0)
     std::rethrow_exception(active.failure);  // NOLINT(modernize-avoid-setjmp-longjmp)
-  watch = &active;
+  current_checker = &active;
   thread();
-  watch = nullptr;
+  current_checker = nullptr;
 }
 
 }  // namespace
@@ -131,10 +131,10 @@ void RunThreadsChecked(dim3 threads, const std::function<void()>& thread, Site s
   core.CheckRoomForSimt(site);
   core.CheckKeepsNonFinite(site);  // Its conversions saturate too.
   core.BeginFunction(site);
-  // Lines outlast a call only while all of them fit in the least cache.
+  // Cached lines serve later calls only while they all fit in the smallest cache, of 32 KiB.
   if (core.cached_lines().size() > kCacheLines) core.cached_lines().clear();
-  Watch active(core, site);
-  ForEachThread(threads, [&] { RunWatched(active, thread); });
+  SimtChecker active(core, site);
+  ForEachThread(threads, [&] { RunChecked(active, thread); });
   active.Finish();
 }
 

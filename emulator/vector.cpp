@@ -1,4 +1,7 @@
-#include "emulator/vector.h"
+#include <cmath>
+
+#include "emulator/costs.h"
+#include "emulator/vector_unit.h"
 
 namespace emulator {
 namespace {
@@ -18,8 +21,8 @@ void CheckOverlap(const Operand& dst, const Operand& src, int64_t repeat, uint32
       dst.element_bytes == src.element_bytes) {
     return;
   }
-  dst.ForEachStretch(repeat, lanes, [&](const uint8_t* to, uint32_t, uint32_t to_bytes) {
-    src.ForEachStretch(repeat, lanes, [&](const uint8_t* from, uint32_t, uint32_t from_bytes) {
+  dst.ForEachPiece(repeat, lanes, [&](const uint8_t* to, uint32_t, uint32_t to_bytes) {
+    src.ForEachPiece(repeat, lanes, [&](const uint8_t* from, uint32_t, uint32_t from_bytes) {
       if (to < from + from_bytes && from < to + to_bytes) {
         Refuse(site, "overlap", "a source and the destination overlap in part");
       }
@@ -33,18 +36,21 @@ void CheckRepeats(int64_t mask, int64_t repeats, Site site) {
   CheckField(site, "the repeat count", repeats, kRegBase ? 1 : 0, UINT8_MAX);
 }
 
-Core& Start(int64_t mask, int64_t repeats, double cycles_per_repeat,
-            std::initializer_list<const uint8_t*> operands, Site site) {
-  CheckRepeats(mask, repeats, site);
+Core& Issue(double cycles, std::initializer_list<const uint8_t*> operands, Site site) {
   Core& core = Core::Current();
   core.Issue(Pipe::kVector, site);
-  core.pipes().Occupy(
-      Pipe::kVector, cost::kVectorStartupCycles + cycles_per_repeat * static_cast<double>(repeats));
+  core.pipes().Occupy(Pipe::kVector, cost::kVectorStartupCycles + cycles);
   for (const uint8_t* operand : operands) core.CheckAligned(operand, kBlockBytes);
   return core;
 }
 
-// In a tensor of bits, each bit of a taint belongs to the bit in its place.
+Core& Start(int64_t mask, int64_t repeats, double cycles_per_repeat,
+            std::initializer_list<const uint8_t*> operands, Site site) {
+  CheckRepeats(mask, repeats, site);
+  return Issue(cycles_per_repeat * static_cast<double>(repeats), operands, site);
+}
+
+// The result has one bit for each lane, and so has its taint.
 void WriteEqual(Core& core, uint8_t* bits, const Lanes& left, const Lanes& right) {
   uint64_t equal = 0;
   uint64_t tainted = 0;
@@ -54,6 +60,39 @@ void WriteEqual(Core& core, uint8_t* bits, const Lanes& left, const Lanes& right
   }
   simd::Store(core.Write(bits, sizeof(equal)), tainted);
   simd::Store(bits, equal);
+}
+
+// `second` is the second source, or else the scalar in every lane. `before` is the destination.
+simd::U32 Compute(LaneOp op, const Lanes& first, const Lanes& second, const Lanes& before) {
+  const simd::F32 a = first.floats();
+  const simd::F32 b = second.floats();
+  Lanes result;
+  // clang-format off
+  switch (op) {
+    case LaneOp::kFill: return second.bits;
+    case LaneOp::kCopy: return first.bits;
+    case LaneOp::kFromHalf: return Bits(simd::FromHalf(simd::LowHalves(first.bits)));
+    case LaneOp::kFromBfloat16: return first.bits << 16;
+    case LaneOp::kToHalf: return simd::ZeroExtend(simd::ToHalf(a));
+    case LaneOp::kToBfloat16: return simd::ToBfloat16(a);
+    case LaneOp::kAdd: return Bits(a + b);
+    case LaneOp::kAddInt: return first.bits + second.bits;
+    case LaneOp::kMul: return Bits(a * b);
+    case LaneOp::kAxpy: case LaneOp::kMulAddDst: return Bits(a * b + before.floats());
+    case LaneOp::kDiv: return Bits(a / b);
+    case LaneOp::kMax: return simd::Select(a < b, second.bits, first.bits);
+    case LaneOp::kMin: return simd::Select(a > b, second.bits, first.bits);
+    case LaneOp::kFloor: case LaneOp::kFloorToInt: break;
+  }
+  // clang-format on
+  for (uint32_t lane = 0; lane < kRepeatLanes; ++lane) {
+    const float whole = std::floor(a[lane]);
+    result.bits[lane] =
+        op == LaneOp::kFloor
+            ? simd::Load<int32_t>(&whole)
+            : static_cast<int32_t>(std::fmin(std::fmax(whole, double{INT32_MIN}), INT32_MAX));
+  }
+  return result.bits;
 }
 
 }  // namespace
@@ -70,7 +109,7 @@ Lanes Operand::Read(Core& core, int64_t repeat, uint32_t count, bool may_see_own
     }
     return lanes;
   }
-  ForEachStretch(repeat, count, [&](const uint8_t* from, uint32_t position, uint32_t bytes) {
+  ForEachPiece(repeat, count, [&](const uint8_t* from, uint32_t position, uint32_t bytes) {
     const uint8_t* taints = core.Read(from, bytes, may_see_own_writes);
     std::memcpy(reinterpret_cast<uint8_t*>(&lanes.taints) + position, taints, bytes);
     std::memcpy(reinterpret_cast<uint8_t*>(&lanes.bits) + position, from, bytes);
@@ -88,7 +127,7 @@ void Operand::Write(Core& core, int64_t repeat, uint32_t count, Lanes lanes) con
     simd::Store(&lanes.bits, simd::LowHalves(lanes.bits));
     simd::Store(&lanes.taints, simd::LowHalves(lanes.taints));
   }
-  ForEachStretch(repeat, count, [&](uint8_t* to, uint32_t position, uint32_t bytes) {
+  ForEachPiece(repeat, count, [&](uint8_t* to, uint32_t position, uint32_t bytes) {
     std::memcpy(core.Write(to, bytes), reinterpret_cast<uint8_t*>(&lanes.taints) + position, bytes);
     std::memcpy(to, reinterpret_cast<uint8_t*>(&lanes.bits) + position, bytes);
   });
@@ -106,25 +145,26 @@ void VectorInstruction::RunRepeats(uint64_t mask, int64_t repeats, Site site) co
 }
 
 void VectorInstruction::Run(uint32_t mask, int64_t repeats, uint32_t last_mask, Site site) const {
-  Core& core = Core::Current();
-  core.Issue(Pipe::kVector, site);
-  core.pipes().Occupy(
-      Pipe::kVector, cost::kVectorStartupCycles + cycles_per_repeat * static_cast<double>(repeats));
-  core.CheckAligned(dst.address, kBlockBytes);
-  for (uint32_t i = 0; i < source_count; ++i) core.CheckAligned(sources[i].address, kBlockBytes);
-  std::array<Lanes, 2> inputs;
+  // The chip's repeat is 256 bytes of the widest operand, where this one is 64 lanes.
+  double cycles = std::max(dst.element_bytes, sources[0].element_bytes) / 4.0;
+  cycles *= op == LaneOp::kDiv         ? cost::kDivideRepeatCycles
+            : op == LaneOp::kMulAddDst ? cost::kMultiplyAddRepeatCycles
+                                       : cost::kRepeatCycles;
+  Core& core = Issue(cycles * static_cast<double>(repeats),
+                     {dst.address, sources[0].address, sources[1].address}, site);
+  std::array<Lanes, 2> inputs = {Lanes{}, Lanes{simd::U32{} + scalar}};
+  Lanes before;
   for (int64_t repeat = 0; repeat < repeats; ++repeat) {
     const uint32_t count = repeat + 1 == repeats ? last_mask : mask;
-    for (uint32_t i = 0; i < source_count; ++i) {
+    for (uint32_t i = 0; i < sources.size() && sources[i].address != nullptr; ++i) {
       CheckOverlap(dst, sources[i], repeat, count, site);
       inputs[i] = sources[i].Read(core, repeat, count, may_accumulate && i == 1);
     }
-    Lanes result = {compute(inputs[0], inputs[1], scalar), inputs[0].taints | inputs[1].taints};
-    if (adds_to_dst) {
-      const Lanes before = dst.Read(core, repeat, count, false);
-      result = {lane_op::Add(before, result, 0), before.taints | result.taints};
-    }
-    dst.Write(core, repeat, count, result);
+    if (op == LaneOp::kAxpy || op == LaneOp::kMulAddDst)
+      before = dst.Read(core, repeat, count, false);
+    dst.Write(core, repeat, count,
+              {Compute(op, inputs[0], inputs[1], before),
+               inputs[0].taints | inputs[1].taints | before.taints});
   }
 }
 
@@ -209,9 +249,7 @@ void SelectOrScalar(const Operand& dst, const uint8_t* bits, const Operand& src,
   // The vendor's code first duplicates the scalar into scratch and then loads it into a register,
   // with a barrier after each.
   for (const double cycles : {cost::kRepeatCycles, 0.0}) {
-    Start(kRepeatLanes, 1, cycles, {}, site)
-        .pipes()
-        .Enqueue(Pipe::kVector, cost::kScalarInstructionCycles);
+    Issue(cycles, {}, site).pipes().Enqueue(Pipe::kVector, cost::kScalarInstructionCycles);
   }
   Core& core = Start(mask, repeats, cost::kRepeatCycles, {dst.address, bits, src.address}, site);
   for (int64_t repeat = 0; repeat < repeats; ++repeat, bits += sizeof(uint64_t)) {
@@ -231,66 +269,4 @@ void SelectOrScalar(const Operand& dst, const uint8_t* bits, const Operand& src,
   }
 }
 
-namespace lane_op {
-
-simd::U32 Fill(const Lanes&, const Lanes&, float scalar) {
-  return simd::U32{} + simd::Load<uint32_t>(&scalar);
-}
-simd::U32 Copy(const Lanes& first, const Lanes&, float) { return first.bits; }
-simd::U32 AddInteger(const Lanes& first, const Lanes&, float scalar) {
-  return first.bits + simd::Load<uint32_t>(&scalar);
-}
-simd::U32 AddScalar(const Lanes& first, const Lanes&, float scalar) {
-  return Bits(first.floats() + scalar);
-}
-simd::U32 AtLeast(const Lanes& first, const Lanes&, float scalar) {
-  return simd::Select(first.floats() < scalar, Bits(scalar - simd::F32{}), first.bits);
-}
-simd::U32 AtMost(const Lanes& first, const Lanes&, float scalar) {
-  return simd::Select(first.floats() > scalar, Bits(scalar - simd::F32{}), first.bits);
-}
-simd::U32 Floor(const Lanes& first, const Lanes&, float) {
-  simd::F32 values = first.floats();
-  for (uint32_t lane = 0; lane < kRepeatLanes; ++lane) values[lane] = std::floor(values[lane]);
-  return Bits(values);
-}
-simd::U32 FloorToInteger(const Lanes& first, const Lanes&, float) {
-  const simd::F32 values = first.floats();
-  simd::I32 whole{};
-  for (uint32_t lane = 0; lane < kRepeatLanes; ++lane) {
-    whole[lane] = static_cast<int32_t>(
-        std::fmin(std::fmax(std::floor(values[lane]), double{INT32_MIN}), INT32_MAX));
-  }
-  return Bits(whole);
-}
-simd::U32 AddIntegers(const Lanes& first, const Lanes& second, float) {
-  return first.bits + second.bits;
-}
-simd::U32 Scale(const Lanes& first, const Lanes&, float scalar) {
-  return Bits(first.floats() * scalar);
-}
-simd::U32 ScaleAndAdd(const Lanes& first, const Lanes& second, float scalar) {
-  return Bits(first.floats() * scalar + second.floats());
-}
-simd::U32 Add(const Lanes& first, const Lanes& second, float) {
-  return Bits(first.floats() + second.floats());
-}
-simd::U32 Multiply(const Lanes& first, const Lanes& second, float) {
-  return Bits(first.floats() * second.floats());
-}
-simd::U32 Divide(const Lanes& first, const Lanes& second, float) {
-  return Bits(first.floats() / second.floats());
-}
-simd::U32 FromHalf(const Lanes& first, const Lanes&, float) {
-  return Bits(simd::FromHalf(simd::LowHalves(first.bits)));
-}
-simd::U32 FromBfloat16(const Lanes& first, const Lanes&, float) { return first.bits << 16; }
-simd::U32 ToHalf(const Lanes& first, const Lanes&, float) {
-  return simd::ZeroExtend(simd::ToHalf(first.floats()));
-}
-simd::U32 ToBfloat16(const Lanes& first, const Lanes&, float) {
-  return simd::ToBfloat16(first.floats());
-}
-
-}  // namespace lane_op
 }  // namespace emulator

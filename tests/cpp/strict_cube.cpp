@@ -180,6 +180,8 @@ RULE(FillOfL0, "position", "InitConstValue needs a tensor in L1") {
 // clang-format off
 LOAD_FIELD_RULE(TooManyFractals, "repeatTimes is 256", LoadData2DParams{wrong ? 256 : 1, 0, 0})
 LOAD_FIELD_RULE(FractalsTooFarApart, "srcStride is 65536", LoadData2DParams{1, 65535 + wrong, 0})
+LOAD_FIELD_RULE(GapTooWide, "dstGap is 65536", LoadData2DParams{1, 1, 65535 + wrong})
+LOAD_RULE(GapLeavesTheBuffer, "local-bounds", "at offset 4096", t.a.tensor, t.l1.tensor, LoadData2DParams{2, 1, 6 + wrong})
 LOAD_RULE(LoadFromL0, "position", "in L1, not L0B", t.a.tensor, wrong ? t.b.tensor : t.l1.tensor, LoadData2DParams{1, 1, 0})
 LOAD_RULE(LoadIntoL1, "position", "in L0A, not L1", wrong ? t.l1.tensor : t.a.tensor, t.l1.tensor, LoadData2DParams{1, 1, 0})
 LOAD_RULE(LoadOffAFractal, "alignment", "boundary of 512", t.a.tensor[wrong ? 16 : 256], t.l1.tensor, LoadData2DParams{1, 1, 0})

@@ -1,4 +1,6 @@
 // What calls compute, where the chip differs from plain C++.
+#include <cmath>
+
 #include "tests/cpp/rule.h"
 
 using namespace AscendC;
@@ -23,6 +25,14 @@ __simd_vf__ void Divide(float* quotient, float dividend, float divisor) {
   Reg::Duplicate(right, divisor);
   Reg::Div(left, left, right, all);
   Reg::Store(quotient, left, 1);
+}
+
+__simd_vf__ void WidenAndNarrow(float* wide, bfloat16_t* to, bfloat16_t* from, uint32_t count) {
+  Reg::RegTensor<bfloat16_t> lanes;
+  Reg::MaskReg mask = Reg::UpdateMask<float>(count);
+  Reg::LoadAlign<bfloat16_t, Reg::LoadDist::DIST_UNPACK_B16>(lanes, from);
+  Reg::StoreAlign(wide, reinterpret_cast<Reg::RegTensor<float>&>(lanes), mask);
+  Reg::StoreAlign<bfloat16_t, Reg::StoreDist::DIST_PACK_B32>(to, lanes, mask);
 }
 #endif
 
@@ -78,6 +88,21 @@ RULE(AnotherControlBitSetInADestructor, "field-width", "set_ctrl changes bit 49 
 }
 
 #if ASCOPS_REGBASE
+TEST(AlignedAccessesUnpackAndPackUnderTheirMask) {
+  Run([] {
+    Tiles t;
+    auto* from = t.a.ReinterpretCast<bfloat16_t>().GetPhyAddr();
+    auto* to = t.b.ReinterpretCast<bfloat16_t>().GetPhyAddr();
+    const uint32_t* wide = t.fresh.ReinterpretCast<uint32_t>().GetPhyAddr();
+    for (uint16_t i = 0; i < 64; ++i) from[i] = {i}, to[i] = {999};
+    asc_vf_call<WidenAndNarrow>(t.fresh.GetPhyAddr(), to, from, 37);
+    for (uint32_t i = 0; i < 64; ++i) {
+      Expect(wide[i] == (i < 37 ? i : UINT32_MAX), "a lane is not its element, widened");
+      Expect(to[i].bits == (i < 37 ? i : 999), "a packed element is not its lane's low half");
+    }
+  });
+}
+
 TEST(RegisterDivisionFlushesSubnormals) {
   Run([] {
     Tiles t;

@@ -170,3 +170,60 @@ RULE(SaturatingCast, "rounding", "saturate") {
   SetCtrlSpr<48, 48>(!wrong);
   REFUSED(Cast(t.fresh.ReinterpretCast<half>(), t.a, RoundMode::CAST_RINT, 8));
 }
+
+// The wrong kernel's source is half a block out of line.
+#define SOURCE_RULE(name, ...)                                \
+  RULE(name, "alignment", "16 bytes past a boundary of 32") { \
+    Tiles t;                                                  \
+    const auto src = t.a[wrong ? 4 : 8];                      \
+    REFUSED(__VA_ARGS__);                                     \
+  }
+
+constexpr auto kScalarMode = SELMODE::VSEL_TENSOR_SCALAR_MODE;
+
+// clang-format off
+SOURCE_RULE(UnalignedMaxs, Maxs(t.b, src, 0.0F, 8))
+SOURCE_RULE(UnalignedMins, Mins(t.b, src, 0.0F, 8))
+SOURCE_RULE(UnalignedAdds, Adds(t.b, src, 1.0F, 8))
+SOURCE_RULE(UnalignedIntegerAdds, Adds(As<int32_t>(t.b), As<int32_t>(src), 1, 8))
+SOURCE_RULE(UnalignedIntegerAdd, Add(As<int32_t>(t.b), As<int32_t>(t.a), As<int32_t>(src), 8))
+SOURCE_RULE(UnalignedIndices, CreateVecIndex(src, 0.0F, 8))
+SOURCE_RULE(UnalignedSelectBits, Select(t.fresh, As<uint8_t>(src), t.b, 0.0F, kScalarMode, 8))
+
+FIELD(MulAddDstStride, "src1RepStride", 255, 256, MulAddDst(t.b, t.a, t.a, 8, 1, {1, 1, 1, 8, 8, n}))
+// clang-format on
+
+RULE(MulAddDstIntoOneRunTwice, "overlap", "its own output") {
+  Tiles t;
+  REFUSED(MulAddDst(t.b, t.a, t.a, 64, 2, {1, 1, 1, wrong ? 0 : 8, 8, 8}));
+}
+
+RULE_WITH(ProductAddedToUnwrittenSums, "undefined", "never written", Setup().Output(32)) {
+  Tiles t;
+  const auto sums = wrong ? t.fresh : t.b;
+  MulAddDst(sums, t.a, t.a, 8, 1, {1, 1, 1, 8, 8, 8});
+  Order<HardEvent::V_MTE3>();
+  REFUSED(DataCopyPad(Out(), sums, OneBurst(32)));
+}
+
+RULE(IntegerMaxs, "dtype", "Maxs") {
+  Tiles t;
+  REFUSED(wrong ? Maxs(As<int32_t>(t.b), As<int32_t>(t.a), 0, 8) : Maxs(t.b, t.a, 0.0F, 8));
+}
+
+RULE(IndicesPastTheirBuffer, "local-bounds", "leaves a buffer of 1024 bytes") {
+  Tiles t;
+  REFUSED(CreateVecIndex(t.a, 0.0F, Tiles::kFloats + wrong));
+}
+
+RULE(SelectPastItsBuffer, "local-bounds", "leaves a buffer of 1024 bytes") {
+  Tiles t;
+  REFUSED(Select(t.fresh[8], As<uint8_t>(t.b), t.a, 0.0F, kScalarMode, 248 + wrong));
+}
+
+RULE(CastToIntegersThatDoesNotFloor, "rounding", "CAST_FLOOR only") {
+  Convert<int32_t, float>(wrong ? RoundMode::CAST_NONE : RoundMode::CAST_FLOOR);
+}
+RULE(CastToWholeFloatsThatDoesNotFloor, "rounding", "CAST_FLOOR only") {
+  Convert<float, float>(wrong ? RoundMode::CAST_RINT : RoundMode::CAST_FLOOR);
+}

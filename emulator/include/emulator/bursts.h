@@ -28,7 +28,7 @@ EMULATOR_INLINE void CopyShort(uint8_t* to, const uint8_t* from, int64_t bytes) 
 }
 
 constexpr int64_t kCacheLine = 64;
-// The CPU's own prefetcher stops at each page and each jump, so lines are asked for this far ahead.
+// The CPU's own prefetcher stops at each page and each jump, so we prefetch this far ahead.
 constexpr int64_t kAheadBytes = 2048;
 
 // The address may lie past the end of its tensor.
@@ -60,7 +60,7 @@ void CopyBursts(uint8_t* to, int64_t to_pitch, const uint8_t* from, int64_t from
     count = 1;
   }
   const int64_t pitch = kStore ? to_pitch : from_pitch;
-  // A short burst looks ahead to a later one, and a long one along itself.
+  // Short bursts prefetch a later burst; a long one prefetches its own later bytes.
   const int64_t ahead = count > 1 && bytes < 4 * kAheadBytes
                             ? (kAheadBytes / std::max(bytes, kCacheLine) + 1) * pitch
                             : kAheadBytes;

@@ -1,4 +1,4 @@
-// One core's share of the path to global memory, which its loads and stores take turns on.
+// One core's share of the path to global memory, which carries one copy at a time.
 #pragma once
 
 #include <algorithm>
@@ -9,25 +9,25 @@ namespace emulator {
 
 class Channel {
  public:
-  // Takes the first `cycles` that are free from `start` on, and returns when they end. Copies come
-  // in program order, so a later one may fill the gaps that earlier ones left.
-  double Book(double start, double cycles) {
-    auto next = booked_.upper_bound(start);
+  // Reserves the first `cycles` that are free from `start` on, and returns when they end. Copies
+  // come in program order, so a later one may fill the gaps that earlier ones left.
+  double Reserve(double start, double cycles) {
+    auto next = reserved_.upper_bound(start);
     double end = start;
-    if (next != booked_.begin() && std::prev(next)->second >= start) {
+    if (next != reserved_.begin() && std::prev(next)->second >= start) {
       start = std::prev(next)->first;
       end = std::prev(next)->second;
     }
-    while (next != booked_.end() && next->first < end + cycles) {
+    while (next != reserved_.end() && next->first < end + cycles) {
       cycles -= next->first - end;
       end = next->second;
-      next = booked_.erase(next);
+      next = reserved_.erase(next);
     }
-    return booked_[start] = end + cycles;
+    return reserved_[start] = end + cycles;
   }
 
  private:
-  std::map<double, double> booked_;  // From start to end.
+  std::map<double, double> reserved_;  // From start to end.
 };
 
 }  // namespace emulator

@@ -7,7 +7,7 @@
 
 #include "emulator/core.h"
 #include "emulator/costs.h"
-#include "emulator/pending.h"
+#include "emulator/deferred.h"
 #include "emulator/tensor.h"
 
 namespace AscendC {
@@ -55,8 +55,8 @@ inline Core& IssueCopy(Pipe pipe, const Bursts& bursts, const void* local, uint3
   return core;
 }
 
-// Fast mode leaves a copy-in's data where it is when the tile would look just like its source.
-// That is sound because strict mode refuses any write to a VECIN tensor other than a copy.
+// Fast mode skips a load whose tile has the layout of its source, and points the tile at GM
+// instead. That is sound because strict mode refuses any write to a VECIN tensor other than a copy.
 inline bool TryAlias(Buffer& buffer, uint64_t offset, uint8_t* source, const uint8_t* source_end,
                      const Bursts& bursts) {
   const bool same_layout = bursts.count == 1 || bursts.global_pitch == bursts.local_pitch;
@@ -89,7 +89,7 @@ void DataCopyPad(const LocalTensor<T>& dst, const GlobalTensor<T>& src,
   using namespace emulator;
   const Bursts bursts = DescribeBursts(params, params.srcStride, params.dstStride);
   if (bursts.count == 0 || bursts.bytes == 0) return;
-  if constexpr (!kStrict) pending.Settle();
+  if constexpr (!kStrict) deferred.Flush();
   if constexpr (kStrict) {
     const auto* local = reinterpret_cast<uint8_t*>(dst.GetPhyAddr());
     Core& core = IssueCopy(Pipe::kMte2, bursts, local, sizeof(T), site);
@@ -120,7 +120,7 @@ void DataCopyPad(const GlobalTensor<T>& dst, const LocalTensor<T>& src,
                        core.Read(local + burst * bursts.local_pitch, bursts.bytes), bursts.bytes);
     }
     core.NoteStore(local, bursts.count == 1 ? bursts.bytes : 0);
-  } else if (pending.Store(local, dst.data(), dst.end() - dst.data(), bursts)) {
+  } else if (deferred.Store(local, dst.data(), dst.end() - dst.data(), bursts)) {
     return;
   }
   CopyBursts<true>(dst.data(), bursts.global_pitch, local, bursts.local_pitch, bursts.count,

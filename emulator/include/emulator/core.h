@@ -1,5 +1,5 @@
-// Strict mode's model of one AI Core: its buffers, what each byte of them holds, and who may touch
-// it.
+// Strict mode's model of one AI Core: its buffers, which bytes are defined, and which pipes used
+// them.
 #pragma once
 
 #include <array>
@@ -23,7 +23,7 @@ enum Taint : uint8_t {
   kNeverWritten = 1,
   kCopyFiller = 2,
   kStaleLoad = 4,
-  kUnfenced = 128,  // Not a reason: stored by the running register function, and not yet visible.
+  kUnfenced = 128,  // Stored by the running register function, whose loads may not see it yet.
 };
 
 // The control register's one emulated bit, and the value that the 950 starts with. A2 is given the
@@ -46,11 +46,11 @@ class Core {
   void ClosePipe() { pipe_open_ = false; }
   uint8_t* AddBuffer(Space space, uint32_t bytes, bool queued, bool read_only, Site site);
   void Acquire(const uint8_t* buffer, Site site);
-  // `lone_burst` is the length of a store that has one burst, else 0.
-  void NoteStore(const uint8_t* address, uint64_t lone_burst);
+  // `single_burst_bytes` is the length of a store that has one burst, else 0.
+  void NoteStore(const uint8_t* address, uint64_t single_burst_bytes);
   void Release(const uint8_t* buffer, Site site);
 
-  // For a queue. It gets the lowest that are left between the two pipes.
+  // Gives a queue the lowest event IDs that are still free between two pipes.
   void TakeEventIds(Pipe from, Pipe to, int count, Site site);
   void SetFlag(Pipe from, Pipe to, int id, Site site);
   void WaitFlag(Pipe from, Pipe to, int id, Site site);
@@ -83,7 +83,7 @@ class Core {
   void ChargeCopy(int64_t bursts, int64_t bytes, int64_t pitch, bool merges_adjoining);
   // Cycles that the current instruction needs to move `bytes`, beside this core's other copies and
   // while the other active cores do the same.
-  double Transfer(double bytes, double core_gb_per_s);
+  double TransferCycles(double bytes, double core_gb_per_s);
   double Cycles(double microseconds) const { return microseconds * machine_.mhz; }
 
   // A register function is one instruction of the vector pipe, with three units of its own.
@@ -117,9 +117,9 @@ class Core {
     Site site;
     std::vector<uint8_t> taints;
     std::vector<Block> blocks;
-    // Since AllocTensor, for the rule that pending.h relies on.
-    uint64_t function_reach = 0;
-    uint64_t lone_burst = 0;
+    // Since AllocTensor, for the rule that deferred.h relies on.
+    uint64_t written_end = 0;
+    uint64_t single_burst_bytes = 0;
     uint32_t stores = 0;
   };
   struct Flag {
@@ -132,7 +132,7 @@ class Core {
   };
 
   std::pair<Buffer*, uint64_t> Locate(const void* address, uint64_t bytes);
-  bool IsOwn(Pipe pipe, uint32_t instruction) const;
+  bool IsInOrder(Pipe pipe, uint32_t instruction) const;
   void CheckAfterWrite(const Block& block, const char* access);
   std::optional<Flag>& FlagSlot(Pipe from, Pipe to, int id, Site site);
 

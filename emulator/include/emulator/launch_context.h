@@ -34,7 +34,7 @@ struct Region {
   bool output = false;
 };
 
-// A stretch of time in which a pipe is busy.
+// An interval in which a pipe is busy.
 struct Span {
   Pipe pipe;
   double start_us;
@@ -45,7 +45,7 @@ struct LaunchReport {
   uint64_t bytes_read = 0;
   uint64_t bytes_written = 0;
   double estimated_us = 0;
-  std::array<double, kPipeCount> busy_us{};  // On the core that finishes last, like the next.
+  std::array<double, kPipeCount> busy_us{};  // This and the timeline are of the slowest core.
   std::vector<Span> timeline;
 };
 

@@ -17,9 +17,9 @@ constexpr int64_t WholeFractals(int64_t rows) {
 // A matrix made of fractals, whichever way they are ordered.
 struct Fractals {
   uint8_t* data;
-  int64_t band_step;    // Bytes between fractals 16 rows apart.
-  int64_t strip_step;   // Bytes between fractals 32 bytes apart.
-  bool turned = false;  // As an operand, it is summed along its rows.
+  int64_t band_step;        // Bytes between fractals 16 rows apart.
+  int64_t strip_step;       // Bytes between fractals 32 bytes apart.
+  bool transposed = false;  // As an operand, it is summed along its rows.
 
   static Fractals Nz(uint8_t* data, int64_t rows) {
     return {data, kFractalBytes, WholeFractals(rows) * kBlockBytes};

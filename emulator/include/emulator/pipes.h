@@ -57,10 +57,10 @@ class Pipes {
   // The current instruction holds its pipe for `cycles`; its result comes `latency` later.
   void Occupy(Pipe pipe, double cycles, double latency = 0) {
     State& state = At(pipe);
-    if (!state.stretches.empty() && state.stretches.back().second == state.free_at) {
-      state.stretches.back().second += cycles;
-    } else if (state.stretches.size() < kMostStretches) {
-      state.stretches.emplace_back(state.free_at, state.free_at + cycles);
+    if (!state.intervals.empty() && state.intervals.back().second == state.free_at) {
+      state.intervals.back().second += cycles;
+    } else if (state.intervals.size() < kMostIntervals) {
+      state.intervals.emplace_back(state.free_at, state.free_at + cycles);
     }
     state.free_at += cycles;
     state.busy += cycles;
@@ -89,7 +89,7 @@ class Pipes {
   std::vector<Span> Timeline(double start_us, double mhz) const {
     std::vector<Span> spans;
     for (int pipe = 0; pipe < kPipeCount; ++pipe) {
-      for (const auto& [begin, end] : states_[pipe].stretches) {
+      for (const auto& [begin, end] : states_[pipe].intervals) {
         spans.push_back({static_cast<Pipe>(pipe), start_us + begin / mhz, (end - begin) / mhz});
       }
     }
@@ -103,7 +103,7 @@ class Pipes {
   }
 
  private:
-  static constexpr size_t kMostStretches = 1000;  // For each pipe; a timeline shows only the start.
+  static constexpr size_t kMostIntervals = 1000;  // For each pipe; a timeline shows only the start.
 
   struct State {
     Clock known{};
@@ -113,7 +113,7 @@ class Pipes {
     double busy = 0;
     uint32_t enqueued = 0;
     std::array<double, cost::kQueueDepth> queue{};  // When each of the latest entries leaves it.
-    std::vector<std::pair<double, double>> stretches;
+    std::vector<std::pair<double, double>> intervals;
   };
 
   State& At(Pipe pipe) { return states_[static_cast<int>(pipe)]; }

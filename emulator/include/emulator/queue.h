@@ -8,8 +8,8 @@
 #include "emulator/core.h"
 #include "emulator/costs.h"
 #include "emulator/cube.h"
+#include "emulator/deferred.h"
 #include "emulator/launch.h"
-#include "emulator/pending.h"
 #include "emulator/tensor.h"
 
 enum pipe_t : uint8_t { PIPE_S, PIPE_V, PIPE_M, PIPE_MTE1, PIPE_MTE2, PIPE_MTE3, PIPE_FIX };
@@ -23,19 +23,19 @@ enum class TPosition : uint8_t { VECIN, VECOUT, VECCALC, A1, B1, A2, B2, CO1 };
 namespace emulator {
 
 // Where a position's buffers are, and the pipes that fill and drain a queue there.
-struct Station {
+struct Place {
   Space space;
   Pipe producer;
   Pipe consumer;
 };
 
-constexpr Station StationAt(AscendC::TPosition position) {
-  constexpr Station kStations[] = {
+constexpr Place PlaceOf(AscendC::TPosition position) {
+  constexpr Place kPlaces[] = {
       {Space::kUb, Pipe::kMte2, Pipe::kVector},   {Space::kUb, Pipe::kVector, Pipe::kMte3},
       {Space::kUb, Pipe::kVector, Pipe::kVector}, {Space::kL1, Pipe::kMte2, Pipe::kMte1},
       {Space::kL1, Pipe::kMte2, Pipe::kMte1},     {Space::kL0A, Pipe::kMte1, Pipe::kCube},
       {Space::kL0B, Pipe::kMte1, Pipe::kCube},    {Space::kL0C, Pipe::kCube, Pipe::kFixpipe}};
-  return kStations[static_cast<int>(position)];
+  return kPlaces[static_cast<int>(position)];
 }
 
 }  // namespace emulator
@@ -85,7 +85,7 @@ class TQue {
  public:
   template <typename T>
   LocalTensor<T> AllocTensor(EMULATOR_SITE) {
-    // Like the vendor's, this takes the buffers in turn and skips those in use.
+    // Like the vendor's, this goes round the buffers and skips those in use.
     for (uint32_t tried = 0; tried < count_; ++tried) {
       Slot& slot = slots_[next_];
       next_ = next_ + 1 == count_ ? 0 : next_ + 1;
@@ -93,9 +93,9 @@ class TQue {
       slot.state = State::kHeld;
       slot.buffer.data = slot.buffer.storage;
       slot.buffer.filled = 0;
-      if constexpr (emulator::kStrict) Sync().Acquire(slot.buffer.storage, site);
+      if constexpr (emulator::kStrict) CurrentCore().Acquire(slot.buffer.storage, site);
       if constexpr (!emulator::kStrict && pos == TPosition::VECOUT)
-        emulator::pending.Open(slot.buffer);
+        emulator::deferred.Open(slot.buffer);
       Await(kProducer, slot);
       return {&slot.buffer, 0};
     }
@@ -129,9 +129,9 @@ class TQue {
   void FreeTensor(LocalTensor<T>& tensor, EMULATOR_SITE) {
     Slot& slot = Held(tensor.buffer(), site);
     slot.state = State::kFree;
-    if constexpr (emulator::kStrict) Sync().Release(slot.buffer.storage, site);
+    if constexpr (emulator::kStrict) CurrentCore().Release(slot.buffer.storage, site);
     if constexpr (!emulator::kStrict && pos == TPosition::VECOUT)
-      emulator::pending.Close(slot.buffer);
+      emulator::deferred.Close(slot.buffer);
     if constexpr (!emulator::kStrict && kConsumer == emulator::Pipe::kCube)
       emulator::cube::Discard(slot.buffer);
     Signal(kConsumer, slot);
@@ -140,8 +140,8 @@ class TQue {
  private:
   friend class TPipe;
   static constexpr uint32_t kMostBuffers = 8;
-  static constexpr emulator::Pipe kProducer = emulator::StationAt(pos).producer;
-  static constexpr emulator::Pipe kConsumer = emulator::StationAt(pos).consumer;
+  static constexpr emulator::Pipe kProducer = emulator::PlaceOf(pos).producer;
+  static constexpr emulator::Pipe kConsumer = emulator::PlaceOf(pos).consumer;
 
   enum class State : uint8_t { kFree, kHeld, kQueued };
   struct Slot {
@@ -150,19 +150,19 @@ class TQue {
     emulator::Event event;
   };
 
-  static emulator::Core& Sync() { return emulator::Core::Current(); }
+  static emulator::Core& CurrentCore() { return emulator::Core::Current(); }
 
   static void Signal(emulator::Pipe pipe, Slot& slot) {
     if constexpr (emulator::kStrict) {
-      Sync().pipes().Enqueue(pipe, emulator::cost::kScalarSyncCycles);
-      slot.event = Sync().pipes().Signal(pipe);
+      CurrentCore().pipes().Enqueue(pipe, emulator::cost::kScalarSyncCycles);
+      slot.event = CurrentCore().pipes().Signal(pipe);
     }
   }
 
   static void Await(emulator::Pipe pipe, const Slot& slot) {
     if constexpr (emulator::kStrict) {
-      Sync().pipes().Enqueue(pipe, emulator::cost::kScalarSyncCycles);
-      Sync().pipes().Await(pipe, slot.event);
+      CurrentCore().pipes().Enqueue(pipe, emulator::cost::kScalarSyncCycles);
+      CurrentCore().pipes().Await(pipe, slot.event);
     }
   }
 
@@ -220,21 +220,21 @@ class TPipe {
     }
     que.count_ = num;
     for (uint32_t i = 0; i < num; ++i) {
-      que.slots_[i].buffer = Carve(len, true, pos, site);
+      que.slots_[i].buffer = Allocate(len, true, pos, site);
     }
     return true;
   }
 
   template <TPosition pos>
   bool InitBuffer(TBuf<pos>& buf, uint32_t len, EMULATOR_SITE) {
-    buf.buffer_ = Carve(len, false, pos, site);
+    buf.buffer_ = Allocate(len, false, pos, site);
     return true;
   }
 
  private:
-  emulator::Buffer Carve(uint32_t len, bool queued, TPosition position, emulator::Site site) {
+  emulator::Buffer Allocate(uint32_t len, bool queued, TPosition position, emulator::Site site) {
     const bool read_only = position == TPosition::VECIN;
-    const emulator::Space space = emulator::StationAt(position).space;
+    const emulator::Space space = emulator::PlaceOf(position).space;
     const uint32_t bytes = emulator::WholeBlocks(len);
     uint8_t* storage = nullptr;
     if constexpr (emulator::kStrict) {

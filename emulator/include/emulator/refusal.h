@@ -1,4 +1,4 @@
-// How strict mode says no.
+// The errors that strict mode raises.
 #pragma once
 
 #include <sstream>

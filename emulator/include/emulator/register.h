@@ -10,9 +10,9 @@
 
 #include "emulator/core.h"
 #include "emulator/costs.h"
-#include "emulator/pending.h"
+#include "emulator/deferred.h"
 #include "emulator/simd.h"
-#include "emulator/vector.h"
+#include "emulator/vector_unit.h"
 
 #if ASCOPS_REGBASE
 // Strict mode's wide registers live in memory anyway, and inlining them takes minutes to compile.
@@ -24,8 +24,8 @@
 
 namespace emulator {
 
-// The 16-bit views repeat parts of `bits`. With them a load, unpack and cast need no shuffle, and
-// the compiler drops whichever views nothing reads.
+// `front` and `low_halves` are copies of parts of `bits`. They spare a 16-bit load, unpack and cast
+// any shuffle, and the compiler drops those that nothing reads.
 struct __attribute__((may_alias)) Register {
   simd::U32 bits{};
   simd::U16 front{};       // The first half of the bytes.
@@ -42,7 +42,7 @@ struct __attribute__((may_alias)) Register {
     Set(simd::Load<simd::U32>(address), value_taints);
     front = simd::Load<simd::U16>(address);
   }
-  EMULATOR_INLINE void SetSpread(simd::U16 values, simd::U32 value_taints) {
+  EMULATOR_INLINE void SetWidened(simd::U16 values, simd::U32 value_taints) {
     Set(simd::ZeroExtend(values), value_taints);
     low_halves = values;
   }
@@ -54,7 +54,7 @@ EMULATOR_INLINE void Charge(Core::Unit unit, double cycles, Site site) {
 }
 
 // The chip's Div takes a subnormal operand or quotient as zero. Fast mode need not.
-EMULATOR_INLINE simd::F32 Flushed(simd::F32 value) {
+EMULATOR_INLINE simd::F32 FlushSubnormals(simd::F32 value) {
   if constexpr (!kStrict) return value;
   const auto bits = reinterpret_cast<simd::U32>(value);
   const auto normal = reinterpret_cast<simd::U32>((bits & 0x7f800000U) != 0);
@@ -63,8 +63,8 @@ EMULATOR_INLINE simd::F32 Flushed(simd::F32 value) {
 
 // Finishes an arithmetic instruction: lanes outside the mask become zero.
 template <typename Vector>
-EMULATOR_INLINE void Produce(Register& dst, Vector value, simd::U32 taints, simd::U32 mask,
-                             Site site, double cycles = cost::kRepeatCycles) {
+EMULATOR_INLINE void SetResult(Register& dst, Vector value, simd::U32 taints, simd::U32 mask,
+                               Site site, double cycles = cost::kRepeatCycles) {
   Charge(Core::kArithmeticUnit, cycles, site);
   dst.Set(reinterpret_cast<simd::U32>(value) & mask, taints & mask);
 }
@@ -107,7 +107,7 @@ EMULATOR_INLINE std::enable_if_t<(std::is_scalar_v<std::decay_t<Args>> && ...)> 
     funcPtr(args...);
     Core::Current().EndFunction(emulator::cost::kVectorStartupCycles);
   } else {
-    emulator::pending.Call<funcPtr, emulator::simd::kBytes>(args...);
+    emulator::deferred.Call<funcPtr, emulator::simd::kBytes>(args...);
   }
 }
 
@@ -177,7 +177,7 @@ EMULATOR_REGISTER_CALL void LoadAlign(RegTensor<T>& dstReg, T* srcAddr, EMULATOR
     static_assert(sizeof(T) == 2);
     const auto taints =
         CheckLoad<simd::U16>(srcAddr, kBlockBytes, cost::kRegisterAccessCycles, site);
-    dstReg.SetSpread(simd::Load<simd::U16>(srcAddr), simd::ZeroExtend(taints));
+    dstReg.SetWidened(simd::Load<simd::U16>(srcAddr), simd::ZeroExtend(taints));
   }
 }
 
@@ -222,7 +222,7 @@ EMULATOR_REGISTER_CALL void UnPack(RegTensor<uint32_t>& dstReg, RegTensor<uint16
   using namespace emulator;
   Charge(Core::kArithmeticUnit, cost::kRepeatCycles, site);
   const simd::U32 taints = srcReg.taints;
-  dstReg.SetSpread(srcReg.front, simd::ZeroExtend(simd::Load<simd::U16>(&taints)));
+  dstReg.SetWidened(srcReg.front, simd::ZeroExtend(simd::Load<simd::U16>(&taints)));
 }
 
 // The low half of each lane, gathered into the first half of the register.
@@ -248,61 +248,62 @@ EMULATOR_REGISTER_CALL void Cast(RegTensor<T>& dstReg, RegTensor<U>& srcReg, Mas
   static_assert(trait.satMode == (kWiden ? SatMode::UNKNOWN : SatMode::NO_SAT) &&
                     trait.roundMode == (kWiden ? RoundMode::UNKNOWN : RoundMode::CAST_RINT),
                 "the chip does not take this CastTrait for these types");
-  // TPipe makes the control register, not the trait, decide.
+  // Once there is a TPipe, the control register decides on saturation, not the trait.
   if constexpr (kStrict && !kWiden) Core::Current().CheckKeepsNonFinite(site);
   const simd::U32 taints = (kWiden ? srcReg.taints : srcReg.taints | srcReg.taints >> 16) & 0xffffU;
   if constexpr (std::is_same_v<U, half>) {
-    Produce(dstReg, simd::FromHalf(srcReg.low_halves), taints | taints << 16, mask.lanes, site);
+    SetResult(dstReg, simd::FromHalf(srcReg.low_halves), taints | taints << 16, mask.lanes, site);
   } else if constexpr (std::is_same_v<U, bfloat16_t>) {
-    Produce(dstReg, srcReg.bits << 16, taints | taints << 16, mask.lanes, site);
+    SetResult(dstReg, srcReg.bits << 16, taints | taints << 16, mask.lanes, site);
   } else if constexpr (std::is_same_v<T, half>) {
     Charge(Core::kArithmeticUnit, cost::kRepeatCycles, site);
-    dstReg.SetSpread(simd::ToHalf(reinterpret_cast<simd::F32>(srcReg.bits & mask.lanes)),
-                     taints & mask.lanes);
+    dstReg.SetWidened(simd::ToHalf(reinterpret_cast<simd::F32>(srcReg.bits & mask.lanes)),
+                      taints & mask.lanes);
   } else {
-    Produce(dstReg, simd::ToBfloat16(srcReg.floats()), taints, mask.lanes, site);
+    SetResult(dstReg, simd::ToBfloat16(srcReg.floats()), taints, mask.lanes, site);
   }
 }
 
 EMULATOR_REGISTER_CALL void Duplicate(RegTensor<float>& dstReg, float scalarValue, EMULATOR_SITE) {
   using namespace emulator;
-  Produce(dstReg, scalarValue - simd::F32{}, simd::U32{}, ~simd::U32{}, site);
+  SetResult(dstReg, scalarValue - simd::F32{}, simd::U32{}, ~simd::U32{}, site);
 }
 
 EMULATOR_REGISTER_CALL void Duplicate(RegTensor<uint16_t>& dstReg, uint16_t scalarValue,
                                       EMULATOR_SITE) {
   using namespace emulator;
-  Produce(dstReg, simd::U32{} + scalarValue * 0x10001U, simd::U32{}, ~simd::U32{}, site);
+  SetResult(dstReg, simd::U32{} + scalarValue * 0x10001U, simd::U32{}, ~simd::U32{}, site);
 }
 
 EMULATOR_REGISTER_CALL void Add(RegTensor<float>& dstReg, RegTensor<float>& srcReg0,
                                 RegTensor<float>& srcReg1, MaskReg& mask, EMULATOR_SITE) {
-  emulator::Produce(dstReg, srcReg0.floats() + srcReg1.floats(), srcReg0.taints | srcReg1.taints,
-                    mask.lanes, site);
+  emulator::SetResult(dstReg, srcReg0.floats() + srcReg1.floats(), srcReg0.taints | srcReg1.taints,
+                      mask.lanes, site);
 }
 
 EMULATOR_REGISTER_CALL void MulAddDst(RegTensor<float>& dstReg, RegTensor<float>& srcReg0,
                                       RegTensor<float>& srcReg1, MaskReg& mask, EMULATOR_SITE) {
-  emulator::Produce(dstReg, srcReg0.floats() * srcReg1.floats() + dstReg.floats(),
-                    srcReg0.taints | srcReg1.taints | dstReg.taints, mask.lanes, site);
+  emulator::SetResult(dstReg, srcReg0.floats() * srcReg1.floats() + dstReg.floats(),
+                      srcReg0.taints | srcReg1.taints | dstReg.taints, mask.lanes, site);
 }
 
 EMULATOR_REGISTER_CALL void Div(RegTensor<float>& dstReg, RegTensor<float>& srcReg0,
                                 RegTensor<float>& srcReg1, MaskReg& mask, EMULATOR_SITE) {
   using namespace emulator;
-  Produce(dstReg, Flushed(Flushed(srcReg0.floats()) / Flushed(srcReg1.floats())),
-          srcReg0.taints | srcReg1.taints, mask.lanes, site, cost::kDivideRepeatCycles);
+  SetResult(dstReg,
+            FlushSubnormals(FlushSubnormals(srcReg0.floats()) / FlushSubnormals(srcReg1.floats())),
+            srcReg0.taints | srcReg1.taints, mask.lanes, site, cost::kDivideRepeatCycles);
 }
 
 EMULATOR_REGISTER_CALL void Muls(RegTensor<float>& dstReg, RegTensor<float>& srcReg,
                                  float scalarValue, MaskReg& mask, EMULATOR_SITE) {
-  emulator::Produce(dstReg, srcReg.floats() * scalarValue, srcReg.taints, mask.lanes, site);
+  emulator::SetResult(dstReg, srcReg.floats() * scalarValue, srcReg.taints, mask.lanes, site);
 }
 
 EMULATOR_REGISTER_CALL void Axpy(RegTensor<float>& dstReg, RegTensor<float>& srcReg,
                                  float scalarValue, MaskReg& mask, EMULATOR_SITE) {
-  emulator::Produce(dstReg, srcReg.floats() * scalarValue + dstReg.floats(),
-                    srcReg.taints | dstReg.taints, mask.lanes, site);
+  emulator::SetResult(dstReg, srcReg.floats() * scalarValue + dstReg.floats(),
+                      srcReg.taints | dstReg.taints, mask.lanes, site);
 }
 
 // The sum goes to the first lane, and the others become zero.
@@ -317,7 +318,7 @@ EMULATOR_REGISTER_CALL void Reduce(RegTensor<float>& dstReg, const RegTensor<flo
     }
   }
   const simd::F32 sum = {simd::SumLanes(reinterpret_cast<simd::F32>(srcReg.bits & mask.lanes))};
-  Produce(dstReg, sum, taints, ~simd::U32{}, site);
+  SetResult(dstReg, sum, taints, ~simd::U32{}, site);
 }
 
 }  // namespace Reg

@@ -6,7 +6,7 @@
 #include <functional>
 #include <type_traits>
 
-#include "emulator/pending.h"
+#include "emulator/deferred.h"
 #include "emulator/refusal.h"
 #include "emulator/simd.h"
 
@@ -62,7 +62,7 @@ void asc_vf_call(emulator::ThreadsAtSite call, Args... args) {
     const auto thread = [&] { funcPtr(args...); };
     emulator::RunThreadsChecked(call.threads, std::cref(thread), call.at);
   } else {
-    emulator::pending.Call<emulator::RunThreads<funcPtr, Args...>>(call.threads, args...);
+    emulator::deferred.Call<emulator::RunThreads<funcPtr, Args...>>(call.threads, args...);
   }
 }
 

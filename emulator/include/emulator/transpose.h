@@ -1,4 +1,4 @@
-// TransDataTo5HD on 32-bit data: each repeat turns 16 rows of 8 into 8 rows of 16.
+// TransDataTo5HD on 32-bit data: each repeat transposes 16 rows of 8 into 8 rows of 16.
 #pragma once
 
 #include <cstdint>
@@ -7,7 +7,7 @@
 
 #include "emulator/core.h"
 #include "emulator/costs.h"
-#include "emulator/pending.h"
+#include "emulator/deferred.h"
 #include "emulator/simd.h"
 
 namespace AscendC {
@@ -30,7 +30,7 @@ inline uint8_t* BlockAt(uint64_t address, int64_t offset) {
   return reinterpret_cast<uint8_t*>(address) + offset;  // NOLINT(performance-no-int-to-ptr)
 }
 
-// Turns 8 rows of 8 floats. The pitches are in bytes.
+// Transposes 8 rows of 8 floats. The pitches are in bytes.
 EMULATOR_INLINE void TransposeEightByEight(uint8_t* to, int64_t to_pitch, const uint8_t* from,
                                            int64_t from_pitch) {
 #if defined(__AVX2__)
@@ -56,9 +56,9 @@ EMULATOR_INLINE void TransposeEightByEight(uint8_t* to, int64_t to_pitch, const 
   uint32_t rows[8][8];
   for (int row = 0; row < 8; ++row) std::memcpy(rows[row], from + row * from_pitch, 32);
   for (int column = 0; column < 8; ++column) {
-    uint32_t turned[8];
-    for (int row = 0; row < 8; ++row) turned[row] = rows[row][column];
-    std::memcpy(to + column * to_pitch, turned, 32);
+    uint32_t transposed[8];
+    for (int row = 0; row < 8; ++row) transposed[row] = rows[row][column];
+    std::memcpy(to + column * to_pitch, transposed, 32);
   }
 #endif
 }
@@ -81,12 +81,12 @@ EMULATOR_INLINE void TransposeRepeat(const EvenBlocks& to, const uint8_t* from,
 inline void TransposeRepeat(const uint64_t* to, int64_t to_offset, const uint64_t* from,
                             int64_t from_offset) {
   uint8_t rows[AscendC::NCHW_CONV_ADDR_LIST_SIZE * kBlockBytes];
-  uint8_t turned[sizeof(rows)];
+  uint8_t transposed[sizeof(rows)];
   for (size_t i = 0; i < sizeof(rows); i += kBlockBytes)
     std::memcpy(rows + i, BlockAt(*from++, from_offset), kBlockBytes);
-  TransposeRepeat({turned, kBlockBytes, 2 * kBlockBytes}, rows, kBlockBytes);
+  TransposeRepeat({transposed, kBlockBytes, 2 * kBlockBytes}, rows, kBlockBytes);
   for (size_t i = 0; i < sizeof(rows); i += kBlockBytes)
-    std::memcpy(BlockAt(*to++, to_offset), turned + i, kBlockBytes);
+    std::memcpy(BlockAt(*to++, to_offset), transposed + i, kBlockBytes);
 }
 
 inline std::optional<EvenBlocks> AsEvenBlocks(const uint64_t* list) {
@@ -134,13 +134,13 @@ void TransDataTo5HD(uint64_t dstList[NCHW_CONV_ADDR_LIST_SIZE],
     Core& core = Core::Current();
     core.pipes().RunScalar(2 * NCHW_CONV_ADDR_LIST_SIZE);  // The vendor's code loads both lists.
     core.Issue(Pipe::kVector, site);
-    // Fast mode never holds this instruction back, so its result is not aliased.
+    // Fast mode never defers this instruction, so its result never goes straight to GM.
     core.NoteStore(BlockAt(dstList[0], 0), 0);
     core.pipes().Occupy(
         Pipe::kVector,
         cost::kVectorStartupCycles + cost::kRepeatCycles * static_cast<double>(params.repeatTimes));
   } else {
-    pending.Settle();
+    deferred.Flush();
   }
   const int64_t repeats = params.repeatTimes;
   const int64_t to_step = params.dstRepStride * kBlockBytes;

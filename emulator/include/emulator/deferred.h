@@ -1,10 +1,9 @@
 // Lets fast mode write a result straight to global memory.
 //
-// On the chip, the vector pipe runs behind the kernel's own code, and nothing can tell how far
-// until the result is used. So while a VECOUT tensor is held, functions are only recorded. If the
-// tensor then leaves as a single burst, they run with their pointers moved to its destination, and
-// there is no copy. Anything else runs them in place first. Strict mode refuses a kernel whose
-// functions write past such a burst.
+// While a VECOUT tensor is held, register and SIMT functions are recorded instead of run. If the
+// tensor is then stored as a single burst, they run with their pointers redirected to the burst's
+// destination, which saves the copy. Any other call first runs them on the tensor itself. Strict
+// mode refuses a kernel whose functions write past such a burst.
 #pragma once
 
 #include <array>
@@ -19,10 +18,10 @@
 
 namespace emulator {
 
-class Pending {
+class DeferredCalls {
  public:
   void Open(Buffer& output) {
-    Settle();
+    Flush();
     output_ = &output;
   }
 
@@ -35,13 +34,13 @@ class Pending {
       overrun_ = std::max(overrun_, kOverrun);
       Recorded& call = calls_[count_++];
       new (call.arguments) Arguments(args...);
-      call.run = [](const void* arguments, const Pending& pending, std::ptrdiff_t shift) {
-        std::apply([&](auto... each) { function(pending.Moved(each, shift)...); },
+      call.run = [](const void* arguments, const DeferredCalls& deferred, std::ptrdiff_t shift) {
+        std::apply([&](auto... each) { function(deferred.Redirected(each, shift)...); },
                    *static_cast<const Arguments*>(arguments));
       };
       return;
     }
-    Settle();
+    Flush();
     function(args...);
   }
 
@@ -49,7 +48,7 @@ class Pending {
   bool Store(const uint8_t* local, uint8_t* destination, int64_t room, const Bursts& bursts) {
     const bool fits = bursts.count == 1 && bursts.bytes + overrun_ <= room;
     if (output_ == nullptr || destination_ != nullptr || local != output_->storage || !fits) {
-      Settle();
+      Flush();
       return false;
     }
     destination_ = destination;
@@ -58,11 +57,11 @@ class Pending {
   }
 
   void Close(const Buffer& output) {
-    if (output_ != &output || destination_ == nullptr) return Settle();
+    if (output_ != &output || destination_ == nullptr) return Flush();
     Run(destination_ - output_->storage);
   }
 
-  void Settle() {
+  void Flush() {
     if (output_ == nullptr) return;
     const uint8_t* storage = output_->storage;
     uint8_t* destination = destination_;
@@ -72,7 +71,7 @@ class Pending {
 
  private:
   struct Recorded {
-    void (*run)(const void* arguments, const Pending& pending, std::ptrdiff_t shift);
+    void (*run)(const void* arguments, const DeferredCalls& deferred, std::ptrdiff_t shift);
     alignas(8) uint8_t arguments[232];
   };
 
@@ -86,7 +85,7 @@ class Pending {
   }
 
   template <typename T>
-  T Moved(T value, std::ptrdiff_t shift) const {
+  T Redirected(T value, std::ptrdiff_t shift) const {
     if constexpr (std::is_pointer_v<T>) {
       if (Inside(value)) return reinterpret_cast<T>(reinterpret_cast<uint8_t*>(value) + shift);
     }
@@ -108,6 +107,6 @@ class Pending {
   std::array<Recorded, 64> calls_;
 };
 
-inline thread_local Pending pending;
+inline thread_local DeferredCalls deferred;
 
 }  // namespace emulator
