@@ -44,7 +44,7 @@ _ANNOTATIONS = {
 
 
 def _bind(entry: str) -> api.Function:
-    kinds = dict(ENTRIES[entry])
+    kinds = ENTRIES[entry]
     shown = [Parameter(name, Parameter.POSITIONAL_ONLY) for name in kinds]
     before = [each.replace(annotation=_ANNOTATIONS[kinds[each.name]]) for each in shown]
     before = [each for each in before if kinds[each.name] != "out"]

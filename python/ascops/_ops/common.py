@@ -45,7 +45,7 @@ def per_axis(values: Sequence[int], axes: int) -> list[int]:
 
 def with_strides(request: Request, parameter: str, clamped: Ints) -> Request:
     """The request with clamped strides as this parameter of its entry."""
-    at = [name for name, _ in ENTRIES[request.entry]].index(parameter)
+    at = list(ENTRIES[request.entry]).index(parameter)
     given = request.arguments[at]
     note = f"stride {list(given)} is clamped to {list(clamped)}, where there is only one window"
     arguments = (*request.arguments[:at], clamped, *request.arguments[at + 1 :])

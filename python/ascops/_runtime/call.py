@@ -61,8 +61,8 @@ class Plan:
         numbers, unread = {id(x): i for i, x in enumerate(inputs)}, set(map(id, request.unread))
         self.reads = [
             (None if id(spec) in unread else numbers[id(spec)], spec.span_bytes())
-            for parameter, spec in zip(ENTRIES[request.entry], request.arguments, strict=False)
-            if parameter.kind == "in" and spec
+            for use, spec in zip(ENTRIES[request.entry].values(), request.arguments, strict=False)
+            if use == "in" and spec
         ]
         self.writes = [
             (i, spec.span_bytes(), None if spec is given[i] else kind.allocator(spec, place))

@@ -15,7 +15,7 @@ from ascops._runtime.spec import ACL_DTYPES, Spec
 FOLDER = Path(__file__).absolute().parents[1] / "lib"
 _BAD_ALLOC = 200000
 _FORMAT_ND = 2
-_UNKNOWN_RANK = (-2,)
+_UNKNOWN_RANK = (-2,)  # An output of this shape asks the entry for the real one.
 _INTEGERS = {"int8": c_int8, "int32": c_int32, "int64": c_int64}
 
 _POINTER = c_void_p
@@ -36,14 +36,7 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {  # The result, then the arguments.
     "ascopsDescribeShapes": (c_char_p,),
     "ascopsGetLastError": (c_char_p,),
 }
-
-
-class Parameter(NamedTuple):
-    name: str
-    kind: str
-
-
-ENTRIES: dict[str, tuple[Parameter, ...]] = {}
+ENTRIES: dict[str, dict[str, str]] = {}  # For each entry, the kind of each parameter.
 
 
 def declare(entry: str, parameters: str) -> None:
@@ -51,7 +44,7 @@ def declare(entry: str, parameters: str) -> None:
 
     An `in` tensor is read; of a `like` tensor, only the shape and dtype are. Outputs come last.
     """
-    ENTRIES[entry] = tuple(Parameter(*word.split(":")) for word in parameters.split())
+    ENTRIES[entry] = dict(word.split(":") for word in parameters.split())
 
 
 class Chip(NamedTuple):
@@ -106,8 +99,8 @@ class Library:
         workspace_bytes, handle = c_uint64(), c_void_p()
         with ExitStack() as descriptors:
             converted = [
-                None if value is None else self._convert(parameter, value, descriptors)
-                for parameter, value in zip(ENTRIES[entry], arguments, strict=True)
+                None if value is None else self._convert(name, kind, value, descriptors)
+                for (name, kind), value in zip(ENTRIES[entry].items(), arguments, strict=True)
             ]
             status = getattr(self.c, f"{entry}GetWorkspaceSize")(
                 *converted, ctypes.byref(workspace_bytes), ctypes.byref(handle)
@@ -116,8 +109,7 @@ class Library:
             raise self.error(status)
         return handle, workspace_bytes.value
 
-    def _convert(self, parameter: Parameter, value: Any, descriptors: ExitStack) -> Any:
-        name, kind = parameter
+    def _convert(self, name: str, kind: str, value: Any, descriptors: ExitStack) -> Any:
         if kind == "bool":
             return c_bool(value)
         if kind == "dtype":

@@ -10,16 +10,13 @@ from torch import Tensor
 
 from ascops._ops.common import named
 from ascops._runtime import torch_private
-from ascops._runtime.call import run
-from ascops._runtime.errors import PARAM_INVALID, AclnnError
 from ascops._runtime.record import Operator
 from ascops._runtime.spec import Spec
 from ascops._runtime.torch_autograd import AscopsCall
-from ascops._runtime.torch_kind import BELOW_AUTOGRAD
 from ascops._runtime.versions import can_override
 from ascops.torch import _ops  # noqa: F401  Fills REPLACEMENTS.
 from ascops.torch._replacement import REPLACEMENTS, Replacement
-from ascops.torch._stats import cause_of, count_pass, count_run
+from ascops.torch._stats import attempt, count_pass
 
 _library: Any = torch.library.Library("ascops", "DEF")  # type: ignore[no-untyped-call]
 
@@ -57,16 +54,10 @@ def _define(name: str, replacement: Replacement) -> None:
         return returned(_new_results(operator, args, kwargs, replacement.shapes(*args, **kwargs)))
 
     def kernel(*args: Any, **kwargs: Any) -> Any:
-        try:
-            result = run(BELOW_AUTOGRAD, operator, *operator.bind(args, kwargs), as_traced=True)
-        except AclnnError as error:
-            if error.status != PARAM_INVALID:  # A broken install or kernel must be seen.
-                raise
-            reason = cause_of(error)
-        else:
-            count_run(name)
+        result = attempt(operator, args, kwargs, as_traced=True)
+        if not isinstance(result, str):
             return result
-        theirs = pass_on(reason, args, kwargs)
+        theirs = pass_on(result, args, kwargs)
         theirs = [theirs] if operator.results == 1 else theirs
         # The code that follows was compiled for the strides that `fake` gave.
         ours = _new_results(operator, args, kwargs, [x if x is None else x.shape for x in theirs])

@@ -11,13 +11,11 @@ from typing import Any, NamedTuple
 import torch
 
 from ascops._runtime import torch_private
-from ascops._runtime.call import run
-from ascops._runtime.errors import PARAM_INVALID, RUNTIME_ERROR, AclnnError
-from ascops._runtime.torch_kind import BELOW_AUTOGRAD
+from ascops._runtime.errors import RUNTIME_ERROR, AclnnError
 from ascops._runtime.trace import current_scope
 from ascops._runtime.versions import can_override
 from ascops.torch._replacement import REPLACEMENTS, Names, chosen
-from ascops.torch._stats import cause_of, count_pass, count_run
+from ascops.torch._stats import attempt, count_pass
 
 _DISPATCH_KEYS = {"cpu": "CPU", "npu": "PrivateUse1"}
 
@@ -40,17 +38,10 @@ def _kernel(name: str, original: Any, always: bool) -> Callable[..., Any]:
         reason = operator.obstacle(*args, **kwargs) if operator.obstacle else None
         if reason is None and not (always or current_scope.get() or wins(*args, **kwargs)):
             reason = "PyTorch's CPU kernel is as fast"
-        if reason is None:
-            try:
-                result = run(BELOW_AUTOGRAD, operator, *operator.bind(args, kwargs))
-            except AclnnError as error:
-                if error.status != PARAM_INVALID:  # A broken install or kernel must be seen.
-                    raise
-                reason = cause_of(error)
-            else:
-                count_run(name)
-                return result
-        count_pass(name, reason)
+        result = reason or attempt(operator, args, kwargs)
+        if not isinstance(result, str):
+            return result
+        count_pass(name, result)
         return original.call_boxed(keyset, *args, **kwargs)
 
     torch_private.hide_from_dynamo(kernel)

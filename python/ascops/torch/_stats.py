@@ -5,8 +5,12 @@ import re
 import threading
 from collections import Counter
 from dataclasses import dataclass
+from typing import Any
 
-from ascops._runtime.errors import AclnnError
+from ascops._runtime.call import run
+from ascops._runtime.errors import PARAM_INVALID, AclnnError
+from ascops._runtime.record import Operator
+from ascops._runtime.torch_kind import BELOW_AUTOGRAD
 
 # Sizes, values and addresses, but not the digits of a name or of a limit such as 2^31-1.
 _NUMBERS = re.compile(r"\[[-\d, ]*\]|(?<![\w^-])-?(0x[\da-f]+|\d+)(?![\w^-])")
@@ -33,14 +37,17 @@ class Stats:
         return "\n".join([*lines, total])
 
 
-def cause_of(refusal: AclnnError) -> str:
-    """The message without its numbers, so that calls refused for one cause count together."""
-    return _NUMBERS.sub("_", refusal.args[0])
-
-
-def count_run(name: str) -> None:
+def attempt(operator: Operator, args: Any, kwargs: Any, as_traced: bool = False) -> Any:
+    """Runs and counts a call with aten's arguments. If it is refused, returns the cause as text."""
+    try:
+        result = run(BELOW_AUTOGRAD, operator, *operator.bind(args, kwargs), (), as_traced)
+    except AclnnError as error:
+        if error.status != PARAM_INVALID:  # A broken install or kernel must be seen.
+            raise
+        return _NUMBERS.sub("_", error.args[0])  # So that calls with one cause count together.
     with _lock:
-        _ran[name] += 1
+        _ran[operator.name] += 1
+    return result
 
 
 def count_pass(name: str, reason: str) -> None:
