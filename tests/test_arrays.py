@@ -100,6 +100,25 @@ def test_kinds_do_not_mix():
             ascops.mean(first, 1, out=second[:, 0])
 
 
+def test_none_is_no_array_but_is_a_null_pointer():
+    with pytest.raises(TypeError, match="input must be an array, not None"):
+        ascops.replication_pad1d_backward(VALUES, None, 0)
+    with pytest.raises(ascops.AclnnError, match="self") as refused:
+        ascops.aclnn.aclnnReplicationPad1dBackward(VALUES, None, [0, 0], VALUES.copy())
+    assert refused.value.status == 161001
+
+
+def test_arguments_bind_as_in_any_function():
+    np.testing.assert_array_equal(
+        ascops.mean(keepdim=True, x=VALUES, dim=2)[..., 0], VALUES.mean(2)
+    )
+    for args, kwargs in [((), {}), ((VALUES,), {"axis": 0}), ((VALUES, 0), {"dim": 0})]:
+        with pytest.raises(TypeError, match="argument"):
+            ascops.mean(*args, **kwargs)
+    with pytest.raises(TypeError, match="positional"):
+        ascops.mean(VALUES, 0, False, np.float32)
+
+
 def test_a_view_past_its_storage_is_refused():
     with pytest.raises(ascops.AclnnError, match="reaches past"):
         ascops.mean(as_strided(np.ones(4, np.float32), (5,), (4,)))

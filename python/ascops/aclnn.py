@@ -33,7 +33,7 @@ def _as_dtype(value: Any, name: str) -> str:
 
 
 _ANNOTATIONS = {
-    **dict.fromkeys(("in", "like", "out"), Spec),
+    **dict.fromkeys(("in", "like", "out"), Spec | None),
     **dict.fromkeys(("int8", "int32", "int64"), int),
     "bool": bool,
     "bools": Annotated[Bools, optional(as_bools)],

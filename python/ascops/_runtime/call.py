@@ -43,6 +43,9 @@ class Plan:
     def __init__(self, kind: Kind, operator: Operator, attributes: Any, *described: Any) -> None:
         keys, out_keys, contiguous, soc, runs = described
         inputs, given = ([key and kind.spec(key) for key in each] for each in (keys, out_keys))
+        for name, spec in zip(operator.inputs, inputs, strict=True):
+            if spec is None and operator.signature.parameters[name].annotation is Spec:
+                raise TypeError(f"{name} must be an array, not None")
         place = kind.place([key for key in keys + out_keys if key])
         self.device = kind.device(place) if runs else None
         library = self.device.library if self.device else cpu_library()

@@ -58,7 +58,8 @@ class TorchKind(Kind):
         if type(array) is not torch.Tensor and (
             not isinstance(array, torch.Tensor) or dispatches_itself(array)
         ):
-            raise TypeError(f"expected a plain torch tensor, not {type(array).__name__}; {USE_OPS}")
+            advice = f"; {USE_OPS}" if isinstance(array, torch.Tensor) else ""
+            raise TypeError(f"expected a plain torch tensor, not {type(array).__name__}{advice}")
         if array.layout is not torch.strided or array.is_nested:
             raise AclnnError(f"a tensor is nested or has layout {array.layout}; it must be dense")
         if is_out and array.is_inference() and not torch.is_inference_mode_enabled():
