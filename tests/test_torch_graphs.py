@@ -227,6 +227,17 @@ def test_a_fake_kernel_gives_the_real_strides_for_any_batch(name):
             assert not real.numel() or fake.stride() == real.stride()
 
 
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last], ids=str)
+def test_a_fake_kernel_keeps_the_format_of_planes_of_unknown_size(layout):
+    with FakeTensorMode(shape_env=ShapeEnv()) as mode:
+        sizes = [mode.shape_env.create_unbacked_symint() for _ in range(2)]
+        for size in sizes:
+            torch._check(size >= 0)
+        x = torch.empty(2, 3, *sizes, memory_format=layout)
+        result = ours.replication_pad2d_backward(x, x, [0] * 4)
+    assert (str(result.stride(1)) == "1") == (layout == torch.channels_last)
+
+
 def test_equal_backends_compare_equal_and_pickle():
     backend = ascops.torch.backend
     assert backend() == backend("inductor", REPLACEMENTS) == pickle.loads(pickle.dumps(backend()))

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
-from types import SimpleNamespace
 from typing import Any
 
 import torch as _torch
@@ -36,15 +35,6 @@ def convolution_is_contiguous(input: Any, weight: Any, *attributes: Any) -> bool
 def has_onednn_convolution(dtype: Any) -> bool:
     name = f"_is_mkldnn_{'fp16' if dtype == torch.float16 else 'bf16'}_supported"
     return bool(torch.backends.mkldnn.is_available() and getattr(torch.ops.mkldnn, name)())
-
-
-def is_channels_last(tensor: Any) -> bool:
-    """`Spec.is_channels_last` for sizes that may be symbolic."""
-    tensor = tensor.unsqueeze(2) if tensor.dim() == 3 else tensor
-    # torch calls a tensor contiguous if it may be empty, as one with a data-dependent size may.
-    shape = [torch.sym_max(size, 1) for size in tensor.shape]
-    full = SimpleNamespace(shape=shape, ndim=len(shape), stride=tensor.stride, layout=tensor.layout)
-    return torch._prims_common.suggest_memory_format(full) is not torch.contiguous_format
 
 
 def is_foreign(value: Any) -> bool:

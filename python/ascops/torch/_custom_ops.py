@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ascops._ops.common import named
+from ascops._ops.common import named, surely
 from ascops._runtime import torch_private
 from ascops._runtime.record import Operator
 from ascops._runtime.spec import Spec
@@ -23,7 +23,12 @@ _library: Any = torch.library.Library("ascops", "DEF")  # type: ignore[no-untype
 
 def _like(x: Tensor) -> Spec:
     """The same rank, dtype and memory format, without sizes that may be symbolic."""
-    return Spec.dense((2,) * x.dim(), named(x.dtype), torch_private.is_channels_last(x))
+    sizes = tuple(torch.sym_max(size, 1) for size in x.shape)  # type: ignore[no-untyped-call]
+    try:
+        last = Spec(sizes, x.stride(), "").is_channels_last(3, 4, 5)
+    except torch.fx.experimental.symbolic_shapes.GuardOnDataDependentSymNode:
+        last = surely(x.stride(1) == 1)
+    return Spec.dense((2,) * x.dim(), named(x.dtype), last)
 
 
 def _new_results(operator: Operator, args: Any, kwargs: Any, shapes: Any) -> list[Any]:
