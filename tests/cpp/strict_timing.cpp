@@ -38,7 +38,7 @@ void ExpectWithin(double cycles, double least, double most) {
          "it takes " + std::to_string(cycles) + " cycles");
 }
 
-// Each line of the loop takes a load, an operation and a store; on x86 perhaps fewer.
+// Each line of the loop is a load, an operation and a store, which x86 can make one instruction.
 template <bool kLong>
 __attribute__((noinline)) void Compute(int rounds) {
   volatile uint32_t value = 1;
@@ -57,7 +57,7 @@ __attribute__((noinline)) void Compute(int rounds) {
 TEST(ScalarCodeIsChargedByTheInstruction) {
   const double short_loop = Extra(Compute<false>, 1000, 2000).scalar;
   ExpectWithin(short_loop, 3000, 12000);
-  ExpectWithin(Extra(Compute<true>, 1000, 2000).scalar - short_loop, 6000, 15000);
+  ExpectWithin(Extra(Compute<true>, 1000, 2000).scalar - short_loop, 3000, 15000);
   ExpectWithin(Extra(Compute<false>, 1000, 2000).scalar, short_loop, short_loop);
 }
 
