@@ -3,6 +3,8 @@
 #include <memory>
 #include <sstream>
 
+#include "op_host/common/default_rule.h"
+
 namespace ascops {
 namespace {
 
@@ -132,10 +134,18 @@ void ascopsDestroyExecutor(aclOpExecutor* executor) {
   delete reinterpret_cast<Executor*>(executor);
 }
 
+bool ascopsExpectsWin(const aclOpExecutor* executor, double overhead_us) {
+  return executor != nullptr &&
+         ExpectsWin(*Open(executor).plan, Open(executor).chip, overhead_us).wins;
+}
+
 const char* ascopsDescribeExecutor(const aclOpExecutor* executor) {
   return Json("ascopsDescribeExecutor", [&](std::ostream& json) {
     const Plan& plan = *Open(executor).plan;
-    json << R"({"workspace_bytes": )" << plan.workspace_bytes << R"(, "launches": [)";
+    const Chip& chip = Open(executor).chip;
+    json << R"({"workspace_bytes": )" << plan.workspace_bytes << R"(, "price_us": )"
+         << plan.price_us << R"(, "peer_us": )" << PeerMicroseconds(plan, chip) << R"(, "reason": )"
+         << Quoted(ExpectsWin(plan, chip, 0).reason) << R"(, "launches": [)";
     for (const Launch& launch : plan.launches) {
       json << (&launch == plan.launches.data() ? "" : ", ") << R"({"kernel": )"
            << Quoted(launch.kernel) << R"(, "cores": )" << launch.blocks << R"(, "plan": )"

@@ -36,14 +36,22 @@ struct Launch {
   std::function<std::string()> describe;
 };
 
+// What a call costs without ascops: in CANN on a chip, and in one thread of PyTorch on a CPU.
+struct Peer {
+  double price_us = 0;  // 0 if there are no grounds to expect a win.
+  const char* grounds = "nothing suggests that ascops is faster";
+};
+
 // Calls a function with each number below a count, on threads where there are some.
 using ForEach = void (*)(int64_t, const std::function<void(int64_t)>&);
 
 struct Plan {
   std::vector<Launch> launches;
   uint64_t workspace_bytes = 0;
+  double price_us = 0;  // The planner's own rough price, or 0 if it gives none.
   // Refuses bad tensor contents, given the operands' addresses. Runs only where the host can.
   std::function<void(void* const*, ForEach)> check_contents = nullptr;
+  Peer peer = {};  // CheckAndPlan fills it in.
 };
 
 }  // namespace ascops

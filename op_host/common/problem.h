@@ -4,6 +4,10 @@
 //   Shapes OutputShapes() const;                      // Checks the inputs and attributes first.
 //   Plan PlanFor(const Outputs&, const Chip&) const;  // For outputs of those shapes.
 //   void AddTo(PlanKey&) const;                       // From ASCOPS_PLAN_KEY(every field).
+//
+// The default rule takes a call only if its plan has a price, and its problem a fourth method:
+//
+//   Peer PeerCost(const Outputs&, const Chip&) const;  // With op_host/common/peer.h.
 #pragma once
 
 #include <map>
@@ -62,6 +66,11 @@ class PlanKey {
   std::vector<int64_t> words_;
 };
 
+template <typename Problem, typename = void>
+constexpr bool kKnowsItsPeer = false;
+template <typename Problem>
+constexpr bool kKnowsItsPeer<Problem, std::void_t<decltype(&Problem::PeerCost)>> = true;
+
 // A search for tiles costs more than many kernels do, and a C caller plans before every launch, so
 // plans are remembered. Each thread has its own, and no lock to wait for or to inherit in a fork.
 template <typename Problem>
@@ -81,7 +90,8 @@ std::shared_ptr<const Plan> CheckAndPlan(const Problem& problem, const Outputs& 
     if (output && !(shapes[i].empty() && output->sizes == Sizes{1}))
       RequireShape(*output, shapes[i]);
   }
-  const auto plan = std::make_shared<const Plan>(problem.PlanFor(outputs, chip));
+  const auto plan = std::make_shared<Plan>(problem.PlanFor(outputs, chip));
+  if constexpr (kKnowsItsPeer<Problem>) plan->peer = problem.PeerCost(outputs, chip);
   if (plans.size() == kMostPlans) plans.clear();
   return plans[std::move(key)] = plan;
 }

@@ -172,6 +172,10 @@ inline uint32_t QueueDepth(const Chip& chip) { return chip.is_host ? 1 : 2; }
 
 inline double LaunchCycles(const Chip& chip) { return (chip.is_host ? 1.0 : 3.0) * chip.mhz; }
 
+inline double LaunchPriceUs(double cycles, const Chip& chip) {
+  return (cycles + LaunchCycles(chip)) / chip.mhz;
+}
+
 // How many cores are worth starting for this much traffic.
 inline int64_t CoresFor(double bytes, const Chip& chip) {
   return static_cast<int64_t>(std::clamp<double>(

@@ -187,7 +187,8 @@ Plan PlanFold(const char* kernel, Fold<Map> fold, const Tensor& src, const Tenso
               const Chip& chip) {
   if (dst.Count() == 0) return {};
   fold.Simplify();
-  return {{MakeLaunch(kernel, CheapestFold(fold, chip), src, dst)}};
+  const FoldPlan<Map> cheapest = CheapestFold(fold, chip);
+  return {{MakeLaunch(kernel, cheapest, src, dst)}, 0, LaunchPriceUs(cheapest.cycles, chip)};
 }
 
 }  // namespace ascops

@@ -100,15 +100,20 @@ std::optional<SplitPlan> FindSplit(const Sum& sum, const FoldPlan<BinMap>& whole
   return best;
 }
 
-void AppendLaunches(Plan& plan, const Sum& sum, const Tensor& from, const Tensor& to,
-                    uint64_t free_offset, const Chip& chip) {
+// Returns their price.
+double AppendLaunches(Plan& plan, const Sum& sum, const Tensor& from, const Tensor& to,
+                      uint64_t free_offset, const Chip& chip) {
   const FoldPlan<BinMap> whole = CheapestFold(sum, chip);
   const auto split = FindSplit(sum, whole, to.Count() * to.parts(), chip);
-  if (!split) return plan.launches.push_back(MakeLaunch(kKernel, whole, from, to));
+  if (!split) {
+    plan.launches.push_back(MakeLaunch(kKernel, whole, from, to));
+    return LaunchPriceUs(whole.cycles, chip);
+  }
   const Tensor sums = {split->sums, Tensor::kWorkspace, free_offset};
   plan.launches.push_back(MakeLaunch(kKernel, split->partial, from, sums));
   plan.launches.push_back(MakeLaunch(kKernel, split->total, sums, to));
   plan.workspace_bytes = std::max(plan.workspace_bytes, free_offset + sums.PayloadBytes());
+  return LaunchPriceUs(split->partial.cycles, chip) + LaunchPriceUs(split->total.cycles, chip);
 }
 
 }  // namespace
@@ -120,7 +125,8 @@ void AppendSum(Plan& plan, const Tensor& from, const Tensor& to, uint64_t free_o
 }
 
 void AppendMean(Plan& plan, const Tensor& from, Type cast, const Tensor& to, const Chip& chip) {
-  if (to.Count() > 0) AppendLaunches(plan, StateSum(from, cast, to, true), from, to, 0, chip);
+  if (to.Count() == 0) return;
+  plan.price_us += AppendLaunches(plan, StateSum(from, cast, to, true), from, to, 0, chip);
 }
 
 CopyPlan PlanCopy(const Tensor& from, const Tensor& to, const Chip& chip) {

@@ -51,6 +51,8 @@ struct PadGrad {
     }
     return PlanFold("pad_grad", fold, grad, result, chip);
   }
+
+  Peer PeerCost(const Outputs& outputs, const Chip& chip) const;
 };
 
 }  // namespace ascops

@@ -59,6 +59,8 @@ struct AvgPoolGrad {
     return PlanAvgPoolGrad(grad, *outputs[0], Windows(), counts_padding, divisor, chip);
   }
 
+  Peer PeerCost(const Outputs& outputs, const Chip& chip) const;
+
   WindowAxes Windows() const { return PoolWindows(axes, kernel_size, stride, padding); }
 };
 
@@ -102,6 +104,8 @@ struct GraphAvgPoolGrad {
     const Tensor result = ChannelsFirst(*outputs[0]);
     return PlanAvgPoolGrad(ChannelsFirst(grad), result, Windows(result), !exclusive, divisor, chip);
   }
+
+  Peer PeerCost(const Outputs& outputs, const Chip& chip) const;
 
  private:
   bool ChannelsLast() const { return data_format == "NHWC"; }

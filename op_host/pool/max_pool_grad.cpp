@@ -106,6 +106,7 @@ Plan MaxPoolGrad::PlanFor(const Outputs& outputs, const Chip& chip) const {
        {Argument::Input(pool.grads), Argument::Input(pool.indices), Argument::Output(pool.out)},
        tiling,
        describe}};
+  plan.price_us = LaunchPriceUs(best.cycles, chip);
   plan.check_contents = [pool](void* const* addresses, ForEach for_each) {
     CheckIndices(pool, addresses[pool.indices.operand], for_each);
   };

@@ -42,6 +42,8 @@ struct Mean {
     return plan;
   }
 
+  Peer PeerCost(const Outputs& outputs, const Chip& chip) const;
+
  private:
   std::vector<bool> Reduced() const {
     const auto rank = static_cast<int64_t>(std::max<size_t>(input.rank(), 1));  // A scalar takes 0.
@@ -80,6 +82,8 @@ struct GlobalAveragePool {
     RequireChannelsFirst(*outputs[0]);
     return AsMean().PlanFor(outputs, chip);
   }
+
+  Peer PeerCost(const Outputs& outputs, const Chip& chip) const;
 
  private:
   Mean AsMean() const {

@@ -384,6 +384,33 @@ TEST(WorkspaceTooSmall) {
   ExpectRefused(split, kNull, "workspace", [](Call& c) { c.null_workspace = true; });
 }
 
+// Plans a call on A2, and asks the default rule about it.
+void ExpectVerdict(Call call, double overhead_us, bool wins, const std::string& reason) {
+  call.first = [&, first = call.first](const Arguments& x) {
+    Expect(first(x) == ACLNN_SUCCESS, ascopsGetLastError());
+    Expect(ascopsExpectsWin(*x.executor, overhead_us) == wins, call.name + ": " + reason);
+    ExpectContains(ascopsDescribeExecutor(*x.executor), reason);
+    ascopsDestroyExecutor(std::exchange(*x.executor, nullptr));
+    return kInvalid;  // So that nothing runs.
+  };
+  ascopsEmulate("Ascend910B1");
+  RunBothPhases(call);
+  ascopsEmulate(nullptr);
+}
+
+TEST(TheDefaultRuleNeedsGroundsAndEnoughWork) {
+  Call pad = Valid("aclnnReflectionPad2dBackward");
+  pad.tensors = {{{8, 64, 64, 64}}, {{8, 64, 61, 61}}, {{8, 64, 61, 61}}};
+  ExpectVerdict(pad, 0, false, "one pass");
+  for (Tensor& tensor : pad.tensors) tensor.dtype = ACL_BF16;
+  ExpectVerdict(pad, 0, true, "casts to float32");
+  ExpectVerdict(pad, 1000, false, "casts to float32");
+  for (Tensor& tensor : pad.tensors) tensor.dtype = ACL_DOUBLE;
+  ExpectVerdict(pad, 0, false, "no vector kernel");
+  ExpectVerdict(Valid("aclnnConvolutionBackward"), 0, false, R"("peer_us": 0,)");
+  Expect(!ascopsExpectsWin(nullptr, 0), "a null executor wins");
+}
+
 TEST(UnknownChip) {
   Expect(ascopsEmulate("Ascend310") == kInvalid, "an unknown chip is taken");
   ExpectContains(ascopsGetLastError(), "Ascend910B1");

@@ -39,7 +39,13 @@ ASCOPS_API aclnnStatus ascopsRunExecutor(const aclOpExecutor* executor, void* co
 /* Frees an executor that no second phase has used up. */
 ASCOPS_API void ascopsDestroyExecutor(aclOpExecutor* executor);
 
-/* The plan, as JSON. Like the other strings here, it lasts until the thread's next such call. */
+/* The default rule: whether there are grounds to expect the plan to beat CANN's operator, or on a
+ * CPU PyTorch's, if the caller's way into ascops adds `overhead_us` to each call. False for null.
+ */
+ASCOPS_API bool ascopsExpectsWin(const aclOpExecutor* executor, double overhead_us);
+
+/* The plan as JSON, with the rule's two prices (0 if unknown) and its reason at no overhead. Like
+ * the other strings here, it lasts until the thread's next such call. */
 ASCOPS_API const char* ascopsDescribeExecutor(const aclOpExecutor* executor);
 
 /* Given an output whose shape is [-2], a first phase only checks its inputs, and sets *executor to
