@@ -4,7 +4,7 @@ import math
 import random
 
 from ascops._testing import conv
-from ascops._testing.avg_pool import average_pool
+from ascops._testing.avg_pool import adaptive_average_pool, average_pool, forward
 from ascops._testing.max_pool import max_pool
 from ascops._testing.pad import pad
 from ascops._testing.reduce import mean
@@ -35,6 +35,18 @@ CONVOLUTIONS = [
     ("deeplab", FIRST, convolution([2, 128, 33, 33], 128, 3, 1, 6, dilation=6)),
 ]
 
+AVERAGE_POOLS = [
+    ("densenet", BOTH, average_pool([16, 128, 56, 56], 2, 2, 0)),
+    ("inception", BOTH, average_pool([16, 288, 35, 35], 3, 1, 1)),
+    ("pix2pixhd", FIRST, average_pool([8, 3, 512, 512], 3, 2, 1, count_include_pad=False)),
+    ("segformer", FIRST, average_pool([16, 64, 64, 64], 8, 8, 0)),
+    ("video", FIRST, average_pool([4, 64, 16, 28, 28], 2, 2, 0)),
+    ("pspnet", BOTH, adaptive_average_pool([2, 512, 65, 65], [6, 6])),
+    ("upernet", FIRST, adaptive_average_pool([16, 768, 16, 16], [3, 3])),
+    ("vgg-head", FIRST, adaptive_average_pool([32, 512, 12, 12], [7, 7])),
+    ("slowfast", FIRST, adaptive_average_pool([4, 256, 15, 14, 14], [4, 1, 1])),
+]
+
 LAYERS = [
     ("resnet-head", BOTH, mean([64, 2048, 7, 7], [2, 3])),
     ("bert-hidden", FIRST, mean([16, 512, 768], [2])),
@@ -46,11 +58,8 @@ LAYERS = [
     ("image-filter", BOTH, pad("Replication", [8, 64, 96, 96], [1] * 4)),
     ("cyclegan", FIRST, pad("Reflection", [4, 256, 64, 64], [1] * 4)),
     ("video-vae", FIRST, pad("Replication", [1, 64, 17, 64, 64], [1, 1, 1, 1, 2, 0])),
-    ("densenet", BOTH, average_pool([16, 128, 56, 56], 2, 2, 0)),
-    ("inception", BOTH, average_pool([16, 288, 35, 35], 3, 1, 1)),
-    ("pix2pixhd", FIRST, average_pool([8, 3, 512, 512], 3, 2, 1, count_include_pad=False)),
-    ("segformer", FIRST, average_pool([16, 64, 64, 64], 8, 8, 0)),
-    ("video", FIRST, average_pool([4, 64, 16, 28, 28], 2, 2, 0)),
+    *AVERAGE_POOLS,
+    *((f"{name}-forward", layouts, forward(layer)) for name, layouts, layer in AVERAGE_POOLS),
     ("divisible", BOTH, max_pool([16, 256, 28, 28], [7, 7])),
     ("pyramid", FIRST, max_pool([32, 256, 25, 25], [6, 6])),
     ("cbam", FIRST, max_pool([16, 256, 32, 32], [1, 1])),
@@ -63,7 +72,7 @@ LAYERS = [
 
 def make_row(name, layer, dtype, layout):
     entry = layer["entry"]
-    if entry == "aclnnAvgPool3dBackward":  # PyTorch has no 16-bit CPU kernel to compare with.
+    if entry.startswith("aclnnAvgPool3d"):  # PyTorch has no 16-bit CPU kernel to compare with.
         dtype = "float32"
     if entry == "aclnnConvolutionBackward" and dtype == "float16":  # Nor a tuned one for this.
         dtype = "bfloat16"
@@ -111,6 +120,16 @@ def fresh_average_pool(rng, elements):
     return average_pool(shape, kernel, stride, padding, count_include_pad=rng.random() < 0.7)
 
 
+def fresh_adaptive_average_pool(rng, elements):
+    shape = fresh_shape(rng, rng.choice([2, 2, 2, 3]), elements)
+    ratio = rng.choice([0.8, 1.5, 2, 2.7, 4, 7, 11])
+    return adaptive_average_pool(shape, [max(2, round(size / ratio)) for size in shape[2:]])
+
+
+def fresh_forward_pool(rng, elements):
+    return forward(rng.choice([fresh_average_pool, fresh_adaptive_average_pool])(rng, elements))
+
+
 def fresh_max_pool(rng, elements):
     shape = fresh_shape(rng, rng.choice([2, 2, 2, 3]), elements)
     ratio = rng.choice([2, 3, 4, 4, 7, 1000])
@@ -137,6 +156,8 @@ FRESH = [
     fresh_mean,
     fresh_pad,
     fresh_average_pool,
+    fresh_adaptive_average_pool,
+    fresh_forward_pool,
     fresh_max_pool,
     fresh_convolution,
     fresh_weight_gradient,

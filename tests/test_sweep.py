@@ -89,9 +89,20 @@ def average_pool(draw):
     dtype, axes = draw.choice([*FLOATS, *FLOATS, torch.float64]), draw.randint(2, 3)
     shape = draw.sizes(axes + 2)
     kernel, stride, padding, _, counts = draw.windows(shape[2:], dilates=False)
+    window = (kernel, stride, padding, False, draw.random() < 0.5, None)
+    if draw.random() < 0.5:
+        return getattr(ascops, f"avg_pool{axes}d"), draw.tensor(shape, dtype), *window
     tensors = draw.tensor(shape[:2] + counts, dtype), draw.tensor(shape, dtype, dense=True)
-    function = getattr(ascops, f"avg_pool{axes}d_backward")
-    return function, *tensors, kernel, stride, padding, False, draw.random() < 0.5, None
+    return getattr(ascops, f"avg_pool{axes}d_backward"), *tensors, *window
+
+
+def adaptive_average_pool(draw):
+    dtype, axes = draw.choice([*FLOATS, *FLOATS, torch.float64]), draw.randint(2, 3)
+    shape, counts = draw.sizes(axes + 2), [draw.size(2**26) for _ in range(axes)]
+    grad, x = draw.tensor(shape[:2] + counts, dtype), draw.tensor(shape, dtype)
+    if draw.random() < 0.5:
+        return getattr(ascops, f"adaptive_avg_pool{axes}d"), x, counts
+    return getattr(ascops, f"adaptive_avg_pool{axes}d_backward"), grad, x
 
 
 def max_pool_tensors(draw, shape, counts):
@@ -136,7 +147,8 @@ def convolution(draw):
 
 
 @pytest.mark.parametrize(
-    "family", [mean, pad, average_pool, adaptive_max_pool, max_pool, convolution]
+    "family",
+    [mean, pad, average_pool, adaptive_average_pool, adaptive_max_pool, max_pool, convolution],
 )
 def test_every_valid_call_has_a_plan(family):
     draw, socs = Draw(family.__name__), chips()

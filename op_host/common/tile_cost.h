@@ -4,9 +4,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "hardware/figures.h"
 #include "op_host/common/chip.h"
 #include "op_kernel/tile/bursts.h"
-#include "op_kernel/tile/row_sum.h"
+#include "op_kernel/tile/sweep.h"
 #include "op_kernel/tile/walk.h"
 
 namespace ascops {
@@ -35,8 +36,8 @@ inline double SumCycles(const RowSum& sum, const Chip& chip, bool narrow_copy) {
     if (sum.IsAcrossLanes()) {
       return costs.instruction * std::ceil(rows / kMostRepeats) + rows * costs.across_lanes;
     }
-    return costs.instruction * Sweep(sum).instructions +
-           rows * sum.width * std::max(sum.taps, 1U) * vectors * costs.load;
+    const Sweep sweep(sum);
+    return costs.instruction * sweep.instructions + sweep.repeat_cycles * costs.load;
   }
   const double calls = costs.instruction * sum.loops[0].count;
   if (sum.IsAcrossLanes() && sum.taps > kMostTapsOneByOne) {
@@ -50,22 +51,31 @@ inline double SumCycles(const RowSum& sum, const Chip& chip, bool narrow_copy) {
                          vectors * (loads * costs.load + sum.width * costs.store));
 }
 
+inline double TransposePasses(const TileShape& shape) {
+  const uint32_t row_groups = CeilDiv(shape.Rows(), kTransposeRows);
+  const uint32_t column_groups = CeilDiv(shape.Columns(), kBlockFloats);
+  return std::min(row_groups, column_groups) *
+         CeilDiv(std::max(row_groups, column_groups), kMostRepeats);
+}
+
 inline double TransposeCycles(const TileShape& shape, const CoreCosts& costs) {
-  const double row_groups = CeilDiv(shape.Rows(), kTransposeRows);
-  const double column_groups = CeilDiv(shape.Columns(), kBlockFloats);
-  return 2 * costs.instruction * std::min(row_groups, column_groups) +
-         costs.transpose * row_groups * column_groups;
+  return costs.instruction * TransposePasses(shape) + costs.transpose *
+                                                          CeilDiv(shape.Rows(), kTransposeRows) *
+                                                          CeilDiv(shape.Columns(), kBlockFloats);
 }
 
 // On a chip, for each of several bursts that start `pitch` bytes apart.
 inline double BurstCycles(int64_t bytes, int64_t pitch, const CoreCosts& costs, bool load) {
   const double each = std::max(static_cast<double>(bytes) / costs.bytes_per_cycle, costs.burst);
-  return each + (load && pitch != bytes && pitch % 128 != 0 ? std::min(each, costs.gap) : 0);
+  return each + (load && pitch != bytes && pitch % hardware::kEvenPitchBytes != 0
+                     ? std::min(each, costs.gap)
+                     : 0);
 }
 
 struct CopyCost {
   double cycles = 0;
   bool in_place = false;  // The host uses the tile where it is in GM.
+  double instructions = 0;
 };
 
 inline CopyCost PriceCopy(const TileShape& shape, const int64_t* strides, uint32_t element_bytes,
@@ -76,7 +86,8 @@ inline CopyCost PriceCopy(const TileShape& shape, const int64_t* strides, uint32
   const double count = bursts.along().count;
   if (!chip.is_host) {
     const double each = BurstCycles(bursts.bytes(), bursts.along().global_step, costs, load);
-    return {bursts.Passes() * std::max(costs.copy, count * each)};
+    return {bursts.Passes() * std::max(costs.copy, count * each), false,
+            static_cast<double>(bursts.Passes())};
   }
   constexpr double kStagedBytesPerCycle = 16;
   constexpr double kCacheLine = 64;
@@ -86,7 +97,7 @@ inline CopyCost PriceCopy(const TileShape& shape, const int64_t* strides, uint32
   const double staging = in_place ? 0 : costs.burst + bursts.bytes() / kStagedBytesPerCycle;
   const double jump = costs.gap * std::min(1.0, gap / (2 * kCacheLine));
   return {bursts.Passes() * (costs.copy + costs.gap + count * (transfer + staging + jump)),
-          in_place};
+          in_place, static_cast<double>(bursts.Passes())};
 }
 
 // An inner tile along the axes that have many; along the others, edges are the rule.
@@ -137,7 +148,8 @@ double SourceReads(const TiledAxis<Map>* axes, uint32_t rank) {
 
 // `excess` is the share of the compulsory bytes that is moved again. A little is worth some time.
 inline double TrafficPenalty(double excess, const Chip& chip) {
-  return chip.is_host ? 1 : 1 + 4 * std::clamp(excess - 0.15, 0.0, 0.25);
+  return chip.is_host ? 1
+                      : 1 + 4 * std::clamp(excess - 0.15, 0.0, 0.25) + std::max(excess - 0.4, 0.0);
 }
 
 struct TileCycles {
@@ -145,6 +157,7 @@ struct TileCycles {
   double memory;
   double chunks;
   double touched_bytes;  // Of local memory.
+  double scalar = 0;     // Beyond the usual for each chunk.
 };
 
 // A CPU plan cannot depend on the thread count, so it is priced for a middling one.
@@ -154,7 +167,7 @@ inline int64_t AtOnce(int64_t cores, const Chip& chip) {
 
 // The cycles that the busiest of `cores` takes.
 inline double TotalCycles(const TileCycles& tile, int64_t tiles, int64_t cores, const Chip& chip) {
-  const double scalar = tile.chunks * chip.costs->chunk;
+  const double scalar = tile.scalar + tile.chunks * chip.costs->chunk;
   const auto rounds = static_cast<double>(CeilDiv(tiles, AtOnce(cores, chip)));
   if (chip.is_host) {
     const double spill = std::max(0.0, 1 - chip.costs->cache_bytes / (tile.touched_bytes + 1));

@@ -74,16 +74,34 @@ class TileSearch {
   }
 
   // Powers of two leave the last tile short and the cores uneven, so the neighbours are tried too.
-  void Refine() {
+  // With `trades`, one axis may also grow at the cost of another.
+  void Refine(bool trades = false) {
     trial_ = best_;
     for (int round = 0; round < 3; ++round) {
       const double before = best_cycles_;
       for (uint32_t i = 0; i < rank_; ++i) RefineAxis(i);
+      for (uint32_t i = 0; i < rank_ && trades; ++i) {
+        for (uint32_t j = 0; j < rank_; ++j) Trade(i, j);
+      }
       if (best_cycles_ > 0.99 * before) return;
     }
   }
 
  private:
+  void Trade(uint32_t grown, uint32_t shrunk) {
+    const TileSizes from = best_sizes_;
+    if (grown == shrunk || from[grown] == limits_[grown] || from[shrunk] == 1) return;
+    const int64_t tiles = CeilDiv(lengths_[grown], from[grown]);
+    for (const int64_t wanted :
+         {2 * from[grown], CeilDiv(lengths_[grown], std::max<int64_t>(tiles * 2 / 3, 1)),
+          limits_[grown]}) {
+      TileSizes sizes = from;
+      sizes[grown] = std::min(wanted, limits_[grown]);
+      sizes[shrunk] = from[shrunk] * from[grown] / sizes[grown];
+      if (sizes[shrunk] > 0 && sizes[grown] > from[grown]) Try(sizes);
+    }
+  }
+
   void RefineAxis(uint32_t axis) {
     TileSizes sizes = best_sizes_;
     const int64_t size = sizes[axis];

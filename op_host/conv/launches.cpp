@@ -8,7 +8,7 @@
 
 #include "op_host/conv/tiles.h"
 #include "op_host/fold/sum.h"
-#include "op_host/pool/avg_pool_grad.h"
+#include "op_host/pool/avg_pool.h"
 
 namespace ascops {
 namespace {

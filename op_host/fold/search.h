@@ -30,19 +30,24 @@ class FoldSearch {
         rank_(fold.axes.size()),
         search_(trial_, [this](const TileSizes& sizes) { return Price(sizes); }) {
     std::copy(fold.axes.begin(), fold.axes.end(), trial_.axes);
-    trial_.loaded.rank = rank_;
-    trial_.src_dtype = fold.src_dtype;
-    trial_.cast_dtype = fold.cast_dtype;
-    trial_.dst_dtype = fold.dst_dtype;
-    trial_.divisor = fold.divisor;
-    trial_.factor = fold.factor;
+    FoldProgram& program = trial_.program;
+    program.rank = rank_;
+    program.src_dtype = fold.src_dtype;
+    program.cast_dtype = fold.cast_dtype;
+    program.dst_dtype = fold.dst_dtype;
+    program.divisor = fold.divisor;
+    program.factor = fold.factor;
     double src_bytes = SizeOf(fold.src_dtype);
     double dst_bytes = SizeOf(fold.dst_dtype);
     for (uint32_t i = 0; i < rank_; ++i) {
       const Map& map = fold.axes[i].map;
+      if (map.IsIdentity()) program.identities |= 1U << i;
       src_bytes *= static_cast<double>(map.src_size);
       dst_bytes *= static_cast<double>(map.dst_size);
-      const int64_t length = IsSummed(map) ? map.MostSources(1) : map.dst_size;
+      // Along an axis that shrinks, a size counts sources.
+      const int64_t growth = map.dst_size > 1 ? map.MostSources(2) - map.MostSources(1) : 1;
+      sources_each_[i] = std::clamp<int64_t>(growth, 1, kLongestTileSide);
+      const int64_t length = IsSummed(map) ? map.MostSources(1) : map.dst_size * sources_each_[i];
       search_.AddAxis(length, IsSummed(map) ? length : std::max(map.src_size, length));
     }
     cores_ = CoresFor(src_bytes + dst_bytes, chip_);
@@ -54,9 +59,9 @@ class FoldSearch {
     if (cores_ == 1) ForEachLayout([&] { search_.Try(search_.limits()); });
     if (search_.best_cycles() == kImpossible) ForEachLayout([&] { Grow(); });
     if (search_.best_cycles() == kImpossible) throw std::logic_error("no tiling fits this fold");
-    if (cores_ > 1) search_.Refine();
+    if (cores_ > 1) search_.Refine(/*trades=*/true);
     const FoldTiling<Map>& best = search_.best();
-    const auto blocks = static_cast<uint32_t>(std::min(best.tiles, cores_));
+    const auto blocks = static_cast<uint32_t>(std::min(best.program.tiles, cores_));
     return {best, on_aicpu_, blocks, search_.best_cycles()};
   }
 
@@ -104,37 +109,45 @@ class FoldSearch {
       }
     }
     if (square == sizes || !search_.Grow(square) || !trial_.layout.transposes) search_.Grow(sizes);
+    // Longer rows may lie beyond a step that costs.
+    if (trial_.layout.transposed || trial_.layout.split == rank_) return;
+    TileSizes whole_rows = square;
+    whole_rows[trial_.layout.split] = search_.limits()[trial_.layout.split];
+    if (whole_rows != square && cores_ > 1) search_.Grow(whole_rows);
   }
 
   double Price(const TileSizes& sizes) {
     // The AI CPU's tiles are packed. To it, a split says only which axes start whole.
-    trial_.loaded.split = on_aicpu_ ? 0 : trial_.layout.split;
-    trial_.loaded.transposed = trial_.layout.transposed;
-    trial_.loaded.row_alignment = on_aicpu_ ? 1 : kBlockFloats;
-    trial_.tiles = 1;
+    TileShape loaded = {{},
+                        rank_,
+                        on_aicpu_ ? 0 : trial_.layout.split,
+                        on_aicpu_ ? 1 : kBlockFloats,
+                        trial_.layout.transposed};
+    trial_.program.tiles = 1;
     double largest = 1;
     for (uint32_t i = 0; i < rank_; ++i) {
       TiledAxis<Map>& axis = trial_.axes[i];
       const bool summed = IsSummed(axis.map);
-      axis.tile = summed ? 1 : std::min(sizes[i], axis.map.dst_size);
+      axis.tile = summed ? 1 : std::min(CeilDiv(sizes[i], sources_each_[i]), axis.map.dst_size);
       const int64_t room = summed ? sizes[i] : 2 * sizes[i] + 2;
       const int64_t sources = std::min(axis.map.MostSources(axis.tile), room);
       axis.chunk = std::max<int64_t>(sources, 1);
-      trial_.loaded.extents[i] = axis.src_stride == 0 ? 1 : axis.chunk;
-      trial_.tiles *= CeilDiv<int64_t>(axis.map.dst_size, axis.tile);
-      largest *= std::max(axis.tile, trial_.loaded.extents[i]);
+      loaded.extents[i] = axis.src_stride == 0 ? 1 : axis.chunk;
+      trial_.program.tiles *= CeilDiv<int64_t>(axis.map.dst_size, axis.tile);
+      largest *= std::max(axis.tile, loaded.extents[i]);
     }
     // This keeps the 32-bit arithmetic on shapes from overflowing.
     if (largest > 16.0 * kLongestTileSide) return kImpossible;
-    if (!FoldSteps<Map>::Write(trial_, chip_, on_aicpu_, trial_.layout.transposes))
+    if (!FoldSteps<Map>::Write(trial_, loaded, chip_, on_aicpu_, trial_.layout.transposes))
       return kImpossible;
     const double excess = chip_.is_host ? 0 : (SourceReads(trial_.axes, rank_) - 1) * source_share_;
-    return FoldCycles<Map>(trial_, chip_, on_aicpu_, cores_) * TrafficPenalty(excess, chip_);
+    return FoldCost<Map>::Cycles(trial_, chip_, on_aicpu_, cores_) * TrafficPenalty(excess, chip_);
   }
 
   bool on_aicpu_;
   Chip chip_;
   uint32_t rank_;
+  TileSizes sources_each_{};  // For each further output.
   int64_t cores_;
   double source_share_;  // Of the compulsory bytes.
   Trial trial_{};
@@ -155,23 +168,23 @@ std::string Describe(const FoldTiling<Map>& tiling) {
   constexpr std::array kStepNames = {"convert",      "fold",       "fold-rows",
                                      "strided-sums", "block-sums", "transpose",
                                      "accumulate",   "divide",     "multiply"};
+  const FoldProgram& program = tiling.program;
   std::ostringstream text;
-  text << DescribeTiles(tiling.axes, tiling.loaded, tiling.tiles);
+  text << DescribeTiles(tiling.axes, {{}, program.rank, program.split, 1, false}, program.tiles);
   text << "\nsteps: load";
-  for (uint32_t i = 0; i < tiling.step_count; ++i) {
-    const FoldStep& step = tiling.steps[i];
+  for (uint32_t i = 0; i < program.step_count; ++i) {
+    const FoldStep& step = program.steps[i];
     text << ", " << kStepNames[static_cast<int>(step.kind)];
-    if (step.kind >= StepKind::kFold && step.kind <= StepKind::kBlockSums)
-      text << ' ' << +step.axis;
+    if (step.IsAlongAxis()) text << ' ' << +step.axis;
   }
-  text << ", store\nlocal buffers: " << tiling.buffers.TotalBytes() << " bytes";
+  text << ", store\nlocal buffers: " << program.buffers.TotalBytes() << " bytes";
   return text.str();
 }
 
 template <typename Map>
 Launch MakeLaunch(const char* kernel, FoldPlan<Map> plan, const Tensor& src, const Tensor& dst) {
-  plan.tiling.src_bytes = src.SpanBytes();
-  plan.tiling.dst_bytes = dst.SpanBytes();
+  plan.tiling.program.src_bytes = src.SpanBytes();
+  plan.tiling.program.dst_bytes = dst.SpanBytes();
   const auto tiling = std::make_shared<const FoldTiling<Map>>(plan.tiling);
   return {std::string(kernel) + (plan.on_aicpu ? "_aicpu" : ""),
           plan.on_aicpu,

@@ -7,6 +7,7 @@
 #include "op_host/common/chip.h"
 #include "op_host/common/tile_cost.h"
 #include "op_host/fold/problem.h"
+#include "op_kernel/fold/step_sums.h"
 
 namespace ascops {
 
@@ -15,8 +16,9 @@ class FoldSteps {
  public:
   // With `transposes`, the axes that lie along the loaded rows are folded between two transposes.
   // Returns false if the chip cannot run the tiling that way.
-  static bool Write(FoldTiling<Map>& tiling, const Chip& chip, bool on_aicpu, bool transposes) {
-    return FoldSteps(tiling, chip, on_aicpu).Write(transposes);
+  static bool Write(FoldTiling<Map>& tiling, const TileShape& loaded, const Chip& chip,
+                    bool on_aicpu, bool transposes) {
+    return FoldSteps(tiling, loaded, chip, on_aicpu).Write(transposes);
   }
 
  private:
@@ -27,17 +29,22 @@ class FoldSteps {
   // Steps that shrink the tile go first and those that grow it last, so that the rest do less.
   enum class Effect : uint8_t { kShrinks, kKeeps, kGrows };
 
-  FoldSteps(FoldTiling<Map>& tiling, const Chip& chip, bool on_aicpu)
-      : tiling_(tiling), chip_(chip), on_aicpu_(on_aicpu), shape_(tiling.loaded) {}
+  FoldSteps(FoldTiling<Map>& tiling, const TileShape& loaded, const Chip& chip, bool on_aicpu)
+      : program_(tiling.program),
+        axes_(tiling.axes),
+        chip_(chip),
+        on_aicpu_(on_aicpu),
+        loaded_(loaded),
+        shape_(loaded) {}
 
   bool Write(bool transposes) {
-    tiling_.step_count = 0;
-    if (!on_aicpu_ && !RowsAreContiguous(tiling_.axes, shape_, true)) return false;
+    program_.step_count = 0;
+    if (!on_aicpu_ && !RowsAreContiguous(axes_, shape_, true)) return false;
     if (!on_aicpu_) Widen();
     TileShape stored = shape_;
-    for (uint32_t i = 0; i < shape_.rank; ++i) stored.extents[i] = tiling_.axes[i].tile;
+    for (uint32_t i = 0; i < shape_.rank; ++i) stored.extents[i] = axes_[i].tile;
     const bool loaded_transposed = shape_.transposed;
-    const bool returns = on_aicpu_ || RowsAreContiguous(tiling_.axes, stored, false);
+    const bool returns = on_aicpu_ || RowsAreContiguous(axes_, stored, false);
     if (transposes) {
       // Outer axes that grow the tile wait until it is transposed back, if it is.
       FoldAxes([&](uint32_t i) {
@@ -45,9 +52,9 @@ class FoldSteps {
       });
       if (Needed(FirstInRow())) Shorten(FirstInRow(), true);
       Append(StepKind::kTranspose);
-      const uint32_t before = tiling_.step_count;
+      const uint32_t before = program_.step_count;
       FoldAxes([&](uint32_t i) { return InLoadedRow(i); });
-      if (tiling_.step_count == before) return false;
+      if (program_.step_count == before) return false;
       if (returns) {
         Append(StepKind::kTranspose);
         FoldAxes([&](uint32_t i) { return !InLoadedRow(i) && EffectOf(i) == Effect::kGrows; });
@@ -56,58 +63,63 @@ class FoldSteps {
       FoldAxes([](uint32_t) { return true; });
     }
     Finish();
-    if (!on_aicpu_ && !RowsAreContiguous(tiling_.axes, shape_, false)) {
+    if (!on_aicpu_ && !RowsAreContiguous(axes_, shape_, false)) {
       if (transposes || shape_.transposed != loaded_transposed) return false;
       Append(StepKind::kTranspose);
-      if (!RowsAreContiguous(tiling_.axes, shape_, false)) return false;
+      if (!RowsAreContiguous(axes_, shape_, false)) return false;
     }
     if (!on_aicpu_) Narrow();
     ChooseRowAlignments();
     MarkSkippable();
+    program_.split = loaded_.split;
+    program_.transposed = loaded_.transposed;
+    program_.row_alignment = loaded_.row_alignment;
     return possible_ && roundings_ <= kMostRoundings && SizeBuffers();
   }
 
-  bool InLoadedRow(uint32_t axis) const { return tiling_.loaded.InRow(axis); }
+  bool InLoadedRow(uint32_t axis) const { return loaded_.InRow(axis); }
   uint32_t FirstInRow() const {
     return shape_.transposed ? 0 : std::min(shape_.split, shape_.rank - 1);
   }
   bool Needed(uint32_t i) const {
-    const TiledAxis<Map>& axis = tiling_.axes[i];
+    const TiledAxis<Map>& axis = axes_[i];
     return !axis.map.IsIdentity() || (axis.src_stride == 0 && axis.tile > 1);
   }
   Effect EffectOf(uint32_t i) const {
-    const uint32_t sources = tiling_.loaded.extents[i];
-    const uint32_t outputs = tiling_.axes[i].tile;
-    if (IsSummed(tiling_.axes[i].map)) return Effect::kShrinks;
+    const uint32_t sources = loaded_.extents[i];
+    const uint32_t outputs = axes_[i].tile;
+    if (IsSummed(axes_[i].map)) return Effect::kShrinks;
     return 2 * outputs >= 3 * sources ? Effect::kGrows : Effect::kKeeps;
   }
 
   Dtype Current() const {
-    return tiling_.step_count == 0 ? tiling_.src_dtype
-                                   : tiling_.steps[tiling_.step_count - 1].dtype;
+    return program_.step_count == 0 ? program_.src_dtype
+                                    : program_.steps[program_.step_count - 1].dtype;
   }
 
   // With registers, a sum widens its own input. Nothing else does.
   void Append(StepKind kind, uint32_t axis = 0, uint32_t keep = 0) {
     const bool widens = kind != StepKind::kTranspose && kind != StepKind::kDivide && chip_.regbase;
     if (!on_aicpu_ && !widens && Current() != Dtype::kFloat32) Convert(Dtype::kFloat32);
-    FoldStep& step = tiling_.steps[tiling_.step_count++];
-    step = {kind,
-            Dtype::kFloat32,
-            static_cast<uint8_t>(shape_.row_alignment),
-            static_cast<uint8_t>(axis),
-            false,
-            keep};
-    Reshape(shape_, step, tiling_.axes[axis].tile);
+    FoldStep& step = NewStep(kind, Dtype::kFloat32);
+    step.axis = static_cast<uint8_t>(axis);
+    while (step.Keep() < keep) ++step.keep_log2;
+    Reshape(shape_, step, axes_[axis].tile);
   }
-  void Convert(Dtype dtype) {
-    tiling_.steps[tiling_.step_count++] = {StepKind::kConvert, dtype, 0, 0, false, 0};
+  void Convert(Dtype dtype) { NewStep(StepKind::kConvert, dtype); }
+  FoldStep& NewStep(StepKind kind, Dtype dtype) {
+    if (program_.step_count == kMostFoldSteps) {
+      possible_ = false;
+      --program_.step_count;
+    }
+    return program_.steps[program_.step_count++] = {
+               kind, dtype, static_cast<uint8_t>(shape_.row_alignment), 0, 0, false};
   }
 
   void Widen() {
-    if (tiling_.cast_dtype == tiling_.src_dtype || tiling_.cast_dtype == Dtype::kFloat32) return;
+    if (program_.cast_dtype == program_.src_dtype || program_.cast_dtype == Dtype::kFloat32) return;
     if (Current() != Dtype::kFloat32) Convert(Dtype::kFloat32);
-    Convert(tiling_.cast_dtype);
+    Convert(program_.cast_dtype);
   }
 
   template <typename Chosen>
@@ -126,7 +138,7 @@ class FoldSteps {
   }
 
   void FoldAxisNow(uint32_t axis) {
-    const Map& map = tiling_.axes[axis].map;
+    const Map& map = axes_[axis].map;
     const bool in_row = shape_.InRow(axis);
     // On A2, only the row's first axis has sums that start on blocks.
     if (in_row && (chip_.regbase || axis == FirstInRow())) Shorten(axis, false);
@@ -135,7 +147,7 @@ class FoldSteps {
     if (!chip_.regbase && !packs && shape_.Stride(axis) % kBlockFloats != 0) possible_ = false;
     if (!chip_.regbase && packs && shape_.extents[axis] > kRepeatFloats) possible_ = false;
     const int64_t terms = std::min<int64_t>(
-        map.MostTerms(), IsSummed(map) ? shape_.extents[axis] : tiling_.axes[axis].chunk);
+        map.MostTerms(), IsSummed(map) ? shape_.extents[axis] : axes_[axis].chunk);
     roundings_ += across ? RoundingsAcrossLanes(terms) : terms;
     Append(packs ? StepKind::kFoldRows : StepKind::kFold, axis);
   }
@@ -143,7 +155,7 @@ class FoldSteps {
   // Packing the sums needs a row with no other axis in it, now or later.
   bool WholeRowIsDone(uint32_t axis) const {
     for (uint32_t other = 0; other < shape_.rank; ++other) {
-      if (other != axis && shape_.InRow(other) && tiling_.axes[other].tile > 1) return false;
+      if (other != axis && shape_.InRow(other) && axes_[other].tile > 1) return false;
       if (other != axis && shape_.InRow(other) && Needed(other)) return false;
     }
     return true;
@@ -155,7 +167,7 @@ class FoldSteps {
 
   // Partial sums along a summed axis that lies in the row.
   void Shorten(uint32_t axis, bool before_transpose) {
-    if (!IsSummed(tiling_.axes[axis].map) || !shape_.InRow(axis)) return;
+    if (!IsSummed(axes_[axis].map) || !shape_.InRow(axis)) return;
     const uint32_t extent = shape_.extents[axis];
     const uint32_t cell = shape_.Stride(axis);
     const auto lanes = static_cast<uint32_t>(chip_.costs->lanes);
@@ -178,28 +190,27 @@ class FoldSteps {
   void Finish() {
     int64_t chunks = 1;
     for (uint32_t i = 0; i < shape_.rank; ++i) {
-      const TiledAxis<Map>& axis = tiling_.axes[i];
+      const TiledAxis<Map>& axis = axes_[i];
       const int64_t sources = axis.map.MostSources(axis.tile);
       chunks *= std::max<int64_t>(CeilDiv<int64_t>(sources, axis.chunk), 1);
     }
-    const uint32_t levels = tiling_.buffers.levels = LevelsFor(chunks);
+    const uint32_t levels = program_.buffers.levels = LevelsFor(chunks);
     roundings_ += std::min<int64_t>(chunks, int64_t{levels} * kTermsPerLevel);
     if (levels > 0) Append(StepKind::kAccumulate);
-    if (tiling_.divisor != 1) Append(StepKind::kDivide);
-    if (tiling_.factor != 1) Append(StepKind::kMultiply);
+    if (program_.divisor != 1) Append(StepKind::kDivide);
+    if (program_.factor != 1) Append(StepKind::kMultiply);
   }
 
   // The last step writes the output's buffer. With registers it can round as it does so, unless
   // it adds to what it has written.
   void Narrow() {
-    const Dtype wanted = tiling_.dst_dtype;
-    if (tiling_.step_count > 0) {
-      FoldStep& last = tiling_.steps[tiling_.step_count - 1];
+    const Dtype wanted = program_.dst_dtype;
+    if (program_.step_count > 0) {
+      FoldStep& last = program_.steps[program_.step_count - 1];
       if (last.dtype == wanted && last.kind != StepKind::kAccumulate) return;
-      const Dtype input =
-          tiling_.step_count > 1 ? tiling_.steps[tiling_.step_count - 2].dtype : tiling_.src_dtype;
-      if (chip_.regbase && last.kind == StepKind::kFold &&
-          !tiling_.axes[last.axis].map.Accumulates() &&
+      const Dtype input = program_.step_count > 1 ? program_.steps[program_.step_count - 2].dtype
+                                                  : program_.src_dtype;
+      if (chip_.regbase && last.kind == StepKind::kFold && !axes_[last.axis].map.Accumulates() &&
           (input == Dtype::kFloat32 || input == wanted)) {
         last.dtype = wanted;
         return;
@@ -217,34 +228,42 @@ class FoldSteps {
   // With registers, the first step can spread packed rows and the last can pack them. A tile that
   // is one stretch of its tensor then moves as one burst.
   void ChooseRowAlignments() {
-    FoldStep* steps = tiling_.steps;
-    FoldStep* end = steps + tiling_.step_count;
+    FoldStep* steps = program_.steps;
+    FoldStep* end = steps + program_.step_count;
     const bool sixteens =
-        tiling_.src_dtype != Dtype::kFloat32 || std::any_of(steps, end, [](const FoldStep& step) {
+        program_.src_dtype != Dtype::kFloat32 || std::any_of(steps, end, [](const FoldStep& step) {
           return step.kind == StepKind::kTranspose || step.dtype != Dtype::kFloat32;
         });
-    tiling_.row_alignment = on_aicpu_ ? 1 : (sixteens ? kTransposeRows : kBlockFloats);
-    tiling_.loaded.row_alignment = tiling_.row_alignment;
-    std::for_each(steps, end, [&](FoldStep& step) { step.row_alignment = tiling_.row_alignment; });
+    row_alignment_ = on_aicpu_ ? 1 : (sixteens ? kTransposeRows : kBlockFloats);
+    loaded_.row_alignment = row_alignment_;
+    std::for_each(steps, end, [&](FoldStep& step) { step.row_alignment = row_alignment_; });
     if (on_aicpu_ || !chip_.regbase) return;
     const auto is_one_stretch = [&](TileShape shape, bool in_source) {
       shape.split = 0;
-      return !shape.transposed && RowsAreContiguous(tiling_.axes, shape, in_source);
+      return !shape.transposed && RowsAreContiguous(axes_, shape, in_source);
     };
-    if (TakesAnyTile(steps[0]) && is_one_stretch(tiling_.loaded, true))
-      tiling_.loaded.row_alignment = 1;
+    if (TakesAnyTile(steps[0]) && is_one_stretch(loaded_, true)) loaded_.row_alignment = 1;
     if (TakesAnyTile(end[-1]) && is_one_stretch(shape_, false)) end[-1].row_alignment = 1;
+  }
+
+  // Whether the chunks of an inner tile are already its outputs.
+  static bool MayCopy(const TiledAxis<Map>& axis) {
+    const int64_t middle = axis.map.dst_size / axis.tile / 2 * axis.tile;
+    const Range dst = {middle, std::min<int64_t>(middle + axis.tile, axis.map.dst_size)};
+    const Range src = axis.map.Sources(dst);
+    return axis.src_stride != 0 &&
+           axis.map.Copies(dst, {src.begin, std::min<int64_t>(src.end, src.begin + axis.chunk)});
   }
 
   void MarkSkippable() {
     // The data that reaches each step, if every step so far is skipped.
-    Dtype input = tiling_.src_dtype;
-    bool packed = tiling_.loaded.row_alignment != tiling_.row_alignment;
-    for (uint32_t i = 0; i < tiling_.step_count; ++i) {
-      FoldStep& step = tiling_.steps[i];
-      const bool last = i + 1 == tiling_.step_count;
-      if (step.kind == StepKind::kFold && tiling_.axes[step.axis].src_stride != 0) {
-        const FoldStep& next = tiling_.steps[last ? i : i + 1];
+    Dtype input = program_.src_dtype;
+    bool packed = loaded_.row_alignment != row_alignment_;
+    for (uint32_t i = 0; i < program_.step_count; ++i) {
+      FoldStep& step = program_.steps[i];
+      const bool last = i + 1 == program_.step_count;
+      if (step.kind == StepKind::kFold && MayCopy(axes_[step.axis])) {
+        const FoldStep& next = program_.steps[last ? i : i + 1];
         const bool adapts =
             chip_.regbase && TakesAnyTile(next) &&
             (input == Dtype::kFloat32 || next.dtype == Dtype::kFloat32 || next.dtype == input);
@@ -257,16 +276,16 @@ class FoldSteps {
   }
 
   bool SizeBuffers() {
-    const FoldStep* steps = tiling_.steps;
-    const uint32_t count = tiling_.step_count;
+    const FoldStep* steps = program_.steps;
+    const uint32_t count = program_.step_count;
     const auto transposes = [](const FoldStep& step) { return step.kind == StepKind::kTranspose; };
-    TileShape shape = tiling_.loaded;
+    TileShape shape = loaded_;
     bool fits = true;
     const auto bytes = [&](Dtype dtype, bool in_squares) {
       const uint32_t rows = in_squares ? RoundUp(shape.Rows(), kTransposeRows) : shape.Rows();
       const uint64_t elements = uint64_t{rows} * shape.Pitch();
       fits = fits && elements <= kMostTileElements;
-      const uint32_t wide = IsFloating(tiling_.cast_dtype) ? 8 : 16;
+      const uint32_t wide = IsFloating(program_.cast_dtype) ? 8 : 16;
       const uint32_t slack = chip_.regbase ? kRepeatBytes : kBlockBytes;
       return RoundUp(elements * (on_aicpu_ ? wide : SizeOf(dtype)), kBlockBytes) + slack;
     };
@@ -275,34 +294,39 @@ class FoldSteps {
       while (next < count && steps[next].skippable) ++next;
       return next < count && transposes(steps[next]);
     };
-    FoldBuffers& buffers = tiling_.buffers;
-    buffers = {QueueDepth(chip_),
-               bytes(tiling_.src_dtype, feeds_transpose(0)),
-               0,
-               0,
-               0,
-               buffers.levels,
-               0};
-    if (on_aicpu_) buffers = {0, 0, 0, 2, buffers.in_bytes, buffers.levels, 0};
+    FoldBuffers& buffers = program_.buffers;
+    buffers.queue_depth = on_aicpu_ ? 0 : QueueDepth(chip_);
+    buffers.in_bytes = bytes(program_.src_dtype, feeds_transpose(0));
+    buffers.out_bytes = buffers.level_bytes = 0;
+    uint32_t (&scratch)[2] = buffers.scratch_bytes;
+    scratch[0] = scratch[1] = on_aicpu_ ? buffers.in_bytes : kBlockBytes;
+    // A bit for each scratch buffer that the next step may write: a skipped step leaves it open.
+    uint32_t next = on_aicpu_ ? 3 : 1;
     for (uint32_t i = 0; i < count; ++i) {
-      Reshape(shape, steps[i], tiling_.axes[steps[i].axis].tile);
+      Reshape(shape, steps[i], axes_[steps[i].axis].tile);
       const uint32_t size = bytes(steps[i].dtype, transposes(steps[i]) || feeds_transpose(i + 1));
       if (steps[i].kind == StepKind::kAccumulate) {
         buffers.level_bytes = size;
+        next = on_aicpu_ ? 3 : 1;
       } else if (i + 1 == count && !on_aicpu_) {
         buffers.out_bytes = size;
       } else {
-        buffers.scratch_count = std::min(buffers.scratch_count + 1, 2U);
-        buffers.scratch_bytes = std::max(buffers.scratch_bytes, size);
+        for (uint32_t j = 0; j < 2; ++j) {
+          if ((next >> j & 1) != 0) scratch[j] = std::max(scratch[j], size);
+        }
+        next = steps[i].skippable || next == 3 ? 3 : 3 - next;
       }
     }
     return fits && buffers.TotalBytes() <= chip_.ub_bytes;
   }
 
-  FoldTiling<Map>& tiling_;
+  FoldProgram& program_;
+  const TiledAxis<Map>* axes_;
   const Chip& chip_;
   bool on_aicpu_;
+  TileShape loaded_;
   TileShape shape_;
+  uint8_t row_alignment_ = 1;  // Of the tiles between the steps.
   int64_t roundings_ = 0;
   bool possible_ = true;
 };

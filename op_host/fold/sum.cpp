@@ -124,15 +124,20 @@ void AppendSum(Plan& plan, const Tensor& from, const Tensor& to, uint64_t free_o
   AppendLaunches(plan, StateSum(from, from, to, false), from, to, free_offset, chip);
 }
 
-void AppendMean(Plan& plan, const Tensor& from, Type cast, const Tensor& to, const Chip& chip) {
-  if (to.Count() == 0) return;
-  plan.price_us += AppendLaunches(plan, StateSum(from, cast, to, true), from, to, 0, chip);
+Plan PlanMean(const Tensor& from, Type cast, const Tensor& to, const Chip& chip) {
+  Plan plan;
+  if (to.Count() > 0) plan.price_us = AppendLaunches(plan, StateSum(from, cast, to, true), from, to, 0, chip);
+  return plan;
+}
+
+Plan PlanPlainMean(const Tensor& from, const Tensor& to, const Chip& chip) {
+  return PlanFold(kKernel, StateSum(from, from, to, true), from, to, chip);
 }
 
 CopyPlan PlanCopy(const Tensor& from, const Tensor& to, const Chip& chip) {
   FoldPlan<BinMap> plan = FoldSearch<BinMap>(StateSum(from, from, to, false), chip).Run();
-  plan.tiling.src_bytes = from.SpanBytes();
-  plan.tiling.dst_bytes = to.SpanBytes();
+  plan.tiling.program.src_bytes = from.SpanBytes();
+  plan.tiling.program.dst_bytes = to.SpanBytes();
   return {plan.tiling, plan.blocks, Describe(plan.tiling)};
 }
 

@@ -13,7 +13,9 @@ void AppendSum(Plan& plan, const Tensor& from, const Tensor& to, uint64_t free_o
                const Chip& chip);
 
 // The same, divided by the number of terms. Each is converted to `cast` first.
-void AppendMean(Plan& plan, const Tensor& from, Type cast, const Tensor& to, const Chip& chip);
+Plan PlanMean(const Tensor& from, Type cast, const Tensor& to, const Chip& chip);
+// As one launch, without a workspace.
+Plan PlanPlainMean(const Tensor& from, const Tensor& to, const Chip& chip);
 
 // The sum as one tiling, for a kernel that runs several at once.
 struct CopyPlan {

@@ -1,6 +1,6 @@
 // What average pools cost in CANN and in PyTorch.
 #include "op_host/common/peer.h"
-#include "op_host/pool/avg_pool_grad.h"
+#include "op_host/pool/avg_pool.h"
 
 namespace ascops {
 namespace {

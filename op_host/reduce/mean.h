@@ -37,9 +37,7 @@ struct Mean {
     for (size_t axis = 0; axis < input.rank() && !keep_dim; ++axis) {
       if (reduced[axis]) out.InsertAxes(axis);
     }
-    Plan plan;
-    AppendMean(plan, input, added, out, chip);
-    return plan;
+    return PlanMean(input, added, out, chip);
   }
 
   Peer PeerCost(const Outputs& outputs, const Chip& chip) const;

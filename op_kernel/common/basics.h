@@ -9,6 +9,10 @@
 #define ASCOPS_SHARED
 #endif
 
+// For small functions on the way from one instruction to the next, where a call would cost the
+// scalar unit more than the body does.
+#define ASCOPS_INLINE inline __attribute__((always_inline))
+
 namespace ascops {
 
 constexpr uint32_t kBlockBytes = 32;
@@ -62,26 +66,26 @@ template <typename T>
 constexpr bool kIsSame<T, T> = true;
 
 template <typename T>
-ASCOPS_SHARED constexpr T Min(T a, T b) {
+ASCOPS_INLINE ASCOPS_SHARED constexpr T Min(T a, T b) {
   return b < a ? b : a;
 }
 template <typename T>
-ASCOPS_SHARED constexpr T Max(T a, T b) {
+ASCOPS_INLINE ASCOPS_SHARED constexpr T Max(T a, T b) {
   return a < b ? b : a;
 }
 template <typename T>
-ASCOPS_SHARED constexpr T Clamp(T value, T least, T most) {
+ASCOPS_INLINE ASCOPS_SHARED constexpr T Clamp(T value, T least, T most) {
   return Min(Max(value, least), most);
 }
 template <typename T>
-ASCOPS_SHARED constexpr T CeilDiv(T value, T divisor) {
+ASCOPS_INLINE ASCOPS_SHARED constexpr T CeilDiv(T value, T divisor) {
   return (value + divisor - 1) / divisor;
 }
-ASCOPS_SHARED constexpr int64_t FloorDiv(int64_t value, int64_t divisor) {
+ASCOPS_INLINE ASCOPS_SHARED constexpr int64_t FloorDiv(int64_t value, int64_t divisor) {
   return (value < 0 ? value - divisor + 1 : value) / divisor;
 }
 // `multiple` is a power of two.
-ASCOPS_SHARED constexpr uint32_t RoundUp(uint32_t value, uint32_t multiple) {
+ASCOPS_INLINE ASCOPS_SHARED constexpr uint32_t RoundUp(uint32_t value, uint32_t multiple) {
   return (value + multiple - 1) & ~(multiple - 1);
 }
 
@@ -97,13 +101,15 @@ struct Range {
   int64_t begin;
   int64_t end;
 
-  ASCOPS_SHARED constexpr int64_t size() const { return end - begin; }
-  ASCOPS_SHARED constexpr bool empty() const { return end <= begin; }
-  ASCOPS_SHARED constexpr Range Within(Range bounds) const {
+  ASCOPS_INLINE ASCOPS_SHARED constexpr int64_t size() const { return end - begin; }
+  ASCOPS_INLINE ASCOPS_SHARED constexpr bool empty() const { return end <= begin; }
+  ASCOPS_INLINE ASCOPS_SHARED constexpr Range Within(Range bounds) const {
     const int64_t first = Clamp(begin, bounds.begin, bounds.end);
     return {first, Clamp(end, first, bounds.end)};
   }
-  ASCOPS_SHARED constexpr Range Shifted(int64_t by) const { return {begin + by, end + by}; }
+  ASCOPS_INLINE ASCOPS_SHARED constexpr Range Shifted(int64_t by) const {
+    return {begin + by, end + by};
+  }
 };
 
 // One block's even share of `total` items. The larger shares are spread out, so that a CPU thread

@@ -23,9 +23,12 @@ class LevelCounter {
 
   ASCOPS_SHARED explicit LevelCounter(uint32_t levels) : levels_(levels) {}
 
+  ASCOPS_SHARED bool IsEmpty() const { return empty_; }
+
   // With `last` set, the top level holds the total afterwards and the counter starts again.
   template <typename Adder>
   ASCOPS_SHARED void Add(Adder& adder, bool last) {
+    empty_ = last;
     for (uint32_t level = 0; level < levels_; ++level) {
       adder.Add(level, level == 0 ? kNewTerm : level - 1, terms_[level] != 0);
       if (!last && (++terms_[level] < kTermsPerLevel || level + 1 == levels_)) return;
@@ -35,6 +38,7 @@ class LevelCounter {
 
  private:
   uint32_t levels_;
+  bool empty_ = true;
   uint64_t terms_[kMostLevels] = {};
 };
 

@@ -7,7 +7,7 @@
 
 #include "op_kernel/common/launch.h"
 #include "op_kernel/common/scalar_types.h"
-#include "op_kernel/fold/tiling.h"
+#include "op_kernel/fold/step_sums.h"
 
 namespace ascops {
 
@@ -76,15 +76,16 @@ class AiCpuFold {
  public:
   explicit AiCpuFold(const AiCpuArguments<FoldTiling<Map>>& arguments)
       : arguments_(arguments),
-        tiling_(arguments.tiling),
-        scratch_size_(tiling_.buffers.scratch_bytes / sizeof(Wide)),
-        level_size_(tiling_.buffers.level_bytes / sizeof(Wide)),
-        memory_(new Wide[2 * scratch_size_ + tiling_.buffers.levels * level_size_]),
-        counter_(tiling_.buffers.levels) {}
+        program_(arguments.tiling.program),
+        axes_(arguments.tiling.axes),
+        scratch_size_(program_.buffers.scratch_bytes[0] / sizeof(Wide)),
+        level_size_(program_.buffers.level_bytes / sizeof(Wide)),
+        memory_(new Wide[2 * scratch_size_ + program_.buffers.levels * level_size_]),
+        counter_(program_.buffers.levels) {}
 
   void Run() {
-    const Range tiles = ShareOf(tiling_.tiles, arguments_.block, arguments_.blocks);
-    TileWalk<Map> walk(tiling_.axes, tiling_.loaded.rank, tiles.begin);
+    const Range tiles = ShareOf(program_.tiles, arguments_.block, arguments_.blocks);
+    TileWalk<Map> walk(axes_, program_.rank, tiles.begin);
     for (int64_t tile = tiles.begin; tile < tiles.end; ++tile, walk.NextTile()) {
       do {
         Load(walk);
@@ -113,7 +114,7 @@ class AiCpuFold {
     Runs runs{shape_.rank};
     for (; runs.outer_rank > 0; --runs.outer_rank) {
       const uint32_t extent = shape_.extents[runs.outer_rank - 1];
-      const int64_t stride = tiling_.axes[runs.outer_rank - 1].*member;
+      const int64_t stride = axes_[runs.outer_rank - 1].*member;
       if (runs.length == 1 && extent > 1) runs.stride = stride;
       if (extent > 1 && stride != runs.stride * runs.length) break;
       runs.length *= extent;
@@ -128,20 +129,20 @@ class AiCpuFold {
     for (uint32_t done = 0, total = shape_.Elements(); done < total; done += runs.length) {
       visit(done, offset);
       for (uint32_t axis = runs.outer_rank; axis-- > 0;) {
-        offset += tiling_.axes[axis].*member;
+        offset += axes_[axis].*member;
         if (++positions[axis] < shape_.extents[axis]) break;
-        offset -= positions[axis] * (tiling_.axes[axis].*member);
+        offset -= positions[axis] * (axes_[axis].*member);
         positions[axis] = 0;
       }
     }
   }
 
   void Load(const TileWalk<Map>& walk) {
-    shape_ = walk.ChunkShape(tiling_.loaded);
-    const Dtype dtype = tiling_.src_dtype;
+    shape_ = program_.ChunkShape(axes_, walk);
+    const Dtype dtype = program_.src_dtype;
     const uint8_t* src = arguments_.tensors[0];
     const Runs runs = FindRuns(&TiledAxis<Map>::src_stride);
-    const bool rounds = tiling_.cast_dtype != dtype && tiling_.cast_dtype != Dtype::kFloat64;
+    const bool rounds = program_.cast_dtype != dtype && program_.cast_dtype != Dtype::kFloat64;
     if (dtype == Dtype::kFloat64 && !rounds && runs.outer_rank == 0 && runs.stride == 1) {
       data_ = reinterpret_cast<const Wide*>(src) + walk.SrcOffset();  // Already a packed tile.
       return;
@@ -151,27 +152,29 @@ class AiCpuFold {
                [&](uint32_t at, int64_t offset) {
                  ReadRun(tile + at, src + offset * SizeOf(dtype), runs.stride, runs.length, dtype);
                });
-    if (rounds) RoundRun(tile, shape_.Elements(), tiling_.cast_dtype);
+    if (rounds) RoundRun(tile, shape_.Elements(), program_.cast_dtype);
     data_ = tile;
   }
 
   // Returns false if the tile needs another chunk.
   bool RunSteps(TileWalk<Map>& walk) {
-    for (uint32_t i = 0; i < tiling_.step_count; ++i) {
-      const FoldStep& step = tiling_.steps[i];
-      if (Skips(tiling_, step, walk)) continue;
+    for (uint32_t i = 0; i < program_.step_count; ++i) {
+      const FoldStep& step = program_.steps[i];
+      const Range dst = walk.dst(step.axis);
+      const Range src = walk.src(step.axis);
+      if (step.skippable && axes_[step.axis].map.Copies(dst, src)) continue;
       if (step.kind == StepKind::kAccumulate) {
         const bool more_chunks = walk.NextChunk();
         counter_.Add(*this, !more_chunks);
         if (more_chunks) return false;
-        data_ = Level(tiling_.buffers.levels - 1);
+        data_ = Level(program_.buffers.levels - 1);
         continue;
       }
       Wide* result = memory_.get() + (data_ == memory_.get() ? scratch_size_ : 0);
       if (step.kind == StepKind::kDivide) {
         Divide(result);
       } else {
-        StepSums<Map> sums(tiling_, step, walk, shape_);
+        StepSums<Map> sums(step, axes_[step.axis], dst, src, shape_);
         for (RowSum sum; sums.Next(sum);) SumWideRows(result, data_, sum);
       }
       data_ = result;
@@ -182,13 +185,13 @@ class AiCpuFold {
   // Integers truncate toward zero, and their mean over nothing is 0.
   void Divide(Wide* result) const {
     const auto divisor = static_cast<Wide>(
-        std::is_floating_point_v<Wide> ? tiling_.divisor : std::max<int64_t>(tiling_.divisor, 1));
+        std::is_floating_point_v<Wide> ? program_.divisor : std::max<int64_t>(program_.divisor, 1));
     const uint32_t count = shape_.Elements();
     for (uint32_t i = 0; i < count; ++i) result[i] = data_[i] / divisor;
   }
 
   void Store(const TileWalk<Map>& walk) const {
-    const Dtype dtype = tiling_.dst_dtype;
+    const Dtype dtype = program_.dst_dtype;
     const Runs runs = FindRuns(&TiledAxis<Map>::dst_stride);
     ForEachRun(runs, &TiledAxis<Map>::dst_stride, walk.DstOffset(),
                [&](uint32_t at, int64_t offset) {
@@ -202,7 +205,8 @@ class AiCpuFold {
   }
 
   const AiCpuArguments<FoldTiling<Map>>& arguments_;
-  const FoldTiling<Map>& tiling_;
+  const FoldProgram& program_;
+  const TiledAxis<Map>* axes_;
   size_t scratch_size_;
   size_t level_size_;
   std::unique_ptr<Wide[]> memory_;
@@ -214,11 +218,11 @@ class AiCpuFold {
 template <typename Map>
 uint32_t RunAiCpuFold(const void* pointer) {
   const auto& arguments = *static_cast<const AiCpuArguments<FoldTiling<Map>>*>(pointer);
-  const FoldTiling<Map>& tiling = arguments.tiling;
-  if (IsFloating(tiling.cast_dtype)) {
+  const FoldProgram& program = arguments.tiling.program;
+  if (IsFloating(program.cast_dtype)) {
     AiCpuFold<Map, double>(arguments).Run();
   } else if constexpr (Map::kHasBins) {  // Only means take integers.
-    const bool fits = SizeOf(tiling.cast_dtype) <= 4 && tiling.divisor <= INT32_MAX;
+    const bool fits = SizeOf(program.cast_dtype) <= 4 && program.divisor <= INT32_MAX;
     fits ? AiCpuFold<Map, int64_t>(arguments).Run() : AiCpuFold<Map, Int128>(arguments).Run();
   }
   return 0;

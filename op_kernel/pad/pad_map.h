@@ -74,6 +74,11 @@ struct PadMap {
     return src.begin == dst.begin + pad_front && src.size() == dst.size();
   }
 
+  ASCOPS_SHARED bool IsRegular(Range dst, Range src) const {
+    const Range all = Sources(dst);
+    return Copies(dst, all) && src.size() == all.size();
+  }
+
   class Cursor {
    public:
     ASCOPS_SHARED Cursor(const PadMap& map, Range dst, Range src)

@@ -10,43 +10,41 @@ namespace ascops {
 struct AverageMap {
   int64_t src_size;
   int64_t dst_size;
-  Windows windows;
-  Range counted;    // A window is divided by the number of its cells in this range,
-  int64_t divisor;  // unless this is not 0.
+  AveragedWindows windows;
 
   static constexpr bool kHasBins = false;
   ASCOPS_SHARED static AverageMap Identity(int64_t size) {
-    return {size, size, {1, 1, 0}, {0, size}, 1};
+    return {size, size, AveragedWindows::OfOneCell(size)};
   }
-  ASCOPS_SHARED bool IsIdentity() const {
-    return windows.span == 1 && src_size == dst_size && (windows.stride == 1 || dst_size == 1) &&
-           Divisor(0) == 1;
-  }
+  ASCOPS_SHARED bool IsIdentity() const { return windows.OnlyCopy(src_size, dst_size); }
   ASCOPS_SHARED int64_t MostSources(int64_t outputs) const {
-    return Min(src_size, windows.MostOver(outputs));
+    return Min(src_size, windows.at.MostOver(outputs));
   }
   ASCOPS_SHARED int64_t MostTerms() const { return MostSources(1) + 1; }
   ASCOPS_SHARED bool Accumulates() const { return Overlaps() && Uncut().size() < src_size; }
 
-  ASCOPS_SHARED Range Sources(Range dst) const { return windows.Over(dst).Within({0, src_size}); }
-  ASCOPS_SHARED int64_t NextSource(Range /*dst*/, int64_t from) const { return from; }
-
-  ASCOPS_SHARED int64_t Divisor(int64_t window) const {
-    return divisor != 0 ? divisor : windows.Cells(window).Within(counted).size();
+  ASCOPS_SHARED Range Sources(Range dst) const {
+    return windows.at.Over(dst).Within({0, src_size});
   }
+  ASCOPS_SHARED int64_t NextSource(Range /*dst*/, int64_t from) const { return from; }
 
   // The windows that share the commonest divisor.
   ASCOPS_SHARED Range Uncut() const {
-    if (divisor != 0) return {0, src_size};
-    const Range uncut = {
-        CeilDiv(counted.begin + windows.pad_front, windows.stride),
-        FloorDiv(counted.end + windows.pad_front - windows.span, windows.stride) + 1};
-    return uncut.Within({0, src_size});
+    const Range all = {0, src_size};
+    return windows.divisor != 0 ? all : windows.at.Inside(windows.counted).Within(all);
   }
 
-  ASCOPS_SHARED bool Overlaps() const { return windows.span > windows.stride && src_size > 1; }
+  ASCOPS_SHARED bool Overlaps() const {
+    return windows.at.span > windows.at.stride && src_size > 1;
+  }
 
   ASCOPS_SHARED bool Copies(Range /*dst*/, Range /*src*/) const { return false; }
+
+  ASCOPS_SHARED bool IsRegular(Range dst, Range src) const {
+    const Range all = windows.at.Over(dst);
+    return dst.begin % windows.at.stride == 0 && src.size() == all.size() &&
+           all.Within(Uncut()).size() == all.size();
+  }
 
   // Outputs change their windows only where one starts or ends, so they come in groups. Away from
   // the edges the groups recur with the stride, and one piece covers every recurrence. Where
@@ -55,7 +53,7 @@ struct AverageMap {
    public:
     ASCOPS_SHARED Cursor(const AverageMap& map, Range dst, Range src)
         : map_(map),
-          cells_(dst.Shifted(map.windows.pad_front)),
+          cells_(dst.Shifted(map.windows.at.pad_front)),
           src_(src),
           uncut_(map.Uncut().Within(src)),
           summed_(map.Overlaps() ? uncut_ : src),
@@ -70,32 +68,33 @@ struct AverageMap {
       if (odd_window_ == summed_.begin) odd_window_ = summed_.end;
       if (odd_window_ == src_.end) return false;
       const int64_t window = odd_window_++;
-      const Range cells = map_.windows.Cells(window).Shifted(map_.windows.pad_front).Within(cells_);
+      const Range cells =
+          map_.windows.at.Cells(window).Shifted(map_.windows.at.pad_front).Within(cells_);
       piece = Piece::Added(cells.begin - cells_.begin, window - src_.begin, cells.size(),
                            /*src_step=*/0);
-      piece.divisor = map_.Divisor(window);
+      piece.divisor = map_.windows.Divisor(window);
       return true;
     }
 
    private:
     ASCOPS_SHARED Piece NextGroup() {
-      const int64_t stride = map_.windows.stride;
-      if (periods_ == 1 && cell_ - map_.windows.span + stride >= uncut_.begin * stride) {
+      const int64_t stride = map_.windows.at.stride;
+      if (periods_ == 1 && cell_ - map_.windows.at.span + stride >= uncut_.begin * stride) {
         periods_ = Max<int64_t>((Min(uncut_.end * stride, cells_.end) - cell_) / stride, 1);
         period_end_ = cell_ + stride;
       }
       const int64_t started = cell_ / stride + 1;
       const Range windows =
-          Range{FloorDiv(cell_ - map_.windows.span, stride) + 1, started}.Within(summed_);
+          Range{FloorDiv(cell_ - map_.windows.at.span, stride) + 1, started}.Within(summed_);
       int64_t end = periods_ > 1 ? period_end_ : cells_.end;
       if (started < summed_.end) end = Min(end, Max(started, summed_.begin) * stride);
-      if (!windows.empty()) end = Min(end, windows.begin * stride + map_.windows.span);
+      if (!windows.empty()) end = Min(end, windows.begin * stride + map_.windows.at.span);
       Piece piece = Piece::Sums(cell_ - cells_.begin, 0, periods_, windows.size());
       piece.dst_step = stride;
       piece.width = end - cell_;
       if (!windows.empty()) {
         piece.src = windows.begin - src_.begin;
-        piece.divisor = map_.Divisor(windows.begin);
+        piece.divisor = map_.windows.Divisor(windows.begin);
       }
       cell_ = end;
       if (periods_ > 1 && cell_ == period_end_) {

@@ -14,17 +14,25 @@ struct BurstLoop {
 };
 
 // The tile's rows must be contiguous in GM. One loop over them goes into the DMA instruction, and
-// Next steps through the others.
+// Next steps through the others, and then back to the start.
 class TileBursts {
  public:
-  ASCOPS_SHARED TileBursts(const TileShape& shape, const int64_t* strides, uint32_t element_bytes)
-      : bytes_(shape.Columns() * element_bytes) {
-    uint32_t local_step = shape.Pitch() * element_bytes;
+  ASCOPS_SHARED TileBursts() {}  // NOLINT(modernize-use-equals-default): leaves the loops unset.
+  ASCOPS_SHARED TileBursts(const TileShape& shape, const int64_t* strides, uint32_t element_bytes) {
+    Cut(shape, strides, element_bytes);
+  }
+
+  ASCOPS_SHARED void Cut(const TileShape& shape, const int64_t* strides, uint32_t element_bytes) {
+    const uint32_t columns = shape.Columns();
+    bytes_ = columns * element_bytes;
+    loop_count_ = 0;
+    uint32_t local_step = RoundUp(columns, shape.row_alignment) * element_bytes;
     for (uint32_t axis = shape.rank; axis-- > 0;) {
       if (shape.InRow(axis) || shape.extents[axis] == 1) continue;
       Append({shape.extents[axis], local_step, strides[axis] * element_bytes});
       local_step *= shape.extents[axis];
     }
+    if (local_step == 0) bytes_ = loop_count_ = 0;  // The tile is empty.
     along_ = {1, RoundUp(bytes_, kBlockBytes), bytes_};
     uint32_t chosen = loop_count_;
     for (uint32_t i = 0; i < loop_count_; ++i) {
@@ -32,13 +40,14 @@ class TileBursts {
       if (gap < 0 || gap > UINT32_MAX || loops_[i].count <= along_.count) continue;
       along_ = loops_[chosen = i];
     }
-    if (chosen < loop_count_) loops_[chosen].count = 1;
+    if (chosen == loop_count_) return;
+    for (--loop_count_; chosen < loop_count_; ++chosen) loops_[chosen] = loops_[chosen + 1];
   }
 
-  ASCOPS_SHARED uint32_t bytes() const { return bytes_; }
-  ASCOPS_SHARED BurstLoop along() const { return along_; }
-  ASCOPS_SHARED uint32_t local_offset() const { return local_offset_; }
-  ASCOPS_SHARED int64_t global_offset() const { return global_offset_; }
+  ASCOPS_INLINE ASCOPS_SHARED uint32_t bytes() const { return bytes_; }
+  ASCOPS_INLINE ASCOPS_SHARED BurstLoop along() const { return along_; }
+  ASCOPS_INLINE ASCOPS_SHARED uint32_t local_offset() const { return local_offset_; }
+  ASCOPS_INLINE ASCOPS_SHARED int64_t global_offset() const { return global_offset_; }
 
   ASCOPS_SHARED uint32_t Passes() const {
     uint32_t passes = 1;
@@ -46,7 +55,7 @@ class TileBursts {
     return passes;
   }
 
-  ASCOPS_SHARED bool Next() {
+  ASCOPS_INLINE ASCOPS_SHARED bool Next() {
     for (uint32_t i = 0; i < loop_count_; ++i) {
       const BurstLoop& loop = loops_[i];
       local_offset_ += loop.local_step;

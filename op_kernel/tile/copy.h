@@ -9,11 +9,8 @@ namespace ascops {
 using GlobalBytes = AscendC::GlobalTensor<uint8_t>;
 
 template <bool kLoad>
-__aicore__ inline void CopyTile(const Bytes& local, const GlobalBytes& global,
-                                const TileShape& shape, const int64_t* strides,
-                                uint32_t element_bytes) {
-  if (shape.Elements() == 0) return;
-  TileBursts bursts(shape, strides, element_bytes);
+__aicore__ inline void CopyTile(const Bytes& local, const GlobalBytes& global, TileBursts& bursts) {
+  if (bursts.bytes() == 0) return;
   const BurstLoop along = bursts.along();
   const auto global_gap = static_cast<uint32_t>(along.global_step - bursts.bytes());
   const uint32_t local_gap =
@@ -33,6 +30,14 @@ __aicore__ inline void CopyTile(const Bytes& local, const GlobalBytes& global,
       }
     }
   } while (bursts.Next());
+}
+
+template <bool kLoad>
+__aicore__ inline void CopyTile(const Bytes& local, const GlobalBytes& global,
+                                const TileShape& shape, const int64_t* strides,
+                                uint32_t element_bytes) {
+  TileBursts bursts(shape, strides, element_bytes);
+  CopyTile<kLoad>(local, global, bursts);
 }
 
 }  // namespace ascops

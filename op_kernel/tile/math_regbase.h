@@ -212,75 +212,146 @@ __simd_vf__ inline void DivideRun(__ubuf__ float* dst, __ubuf__ float* src, uint
   StoreLanes(dst, lanes, (count - 1) % kLanes + 1, all);
 }
 
+enum class Method : uint8_t {
+  kAdd,
+  kZero,
+  kCopy,
+  kAcross,
+  kOneTap,
+  kTwoTaps,
+  kThreeTaps,
+  kAnyTaps
+};
+// Of the result and the source. Float16 and bfloat16 meet only through float32.
+enum class Types : uint8_t {
+  kFloats,
+  kHalves,
+  kFromHalf,
+  kToHalf,
+  kBfloat16s,
+  kFromBfloat16,
+  kToBfloat16
+};
+
+// A register function's arguments, and a loop around its call.
+struct Call {
+  Method method;
+  Types types;
+  uint16_t taps;
+  uint16_t width;
+  float scale;
+  int32_t dst;
+  int32_t src;
+  Loop loops[RowSum::kLoops];
+  uint32_t run;
+  int32_t tap_step;
+  int32_t width_step;
+};
+
 template <typename Dst, typename Src>
-__aicore__ inline void SumRowsAs(const Tile& dst_tile, const Tile& src_tile, const RowSum& sum) {
-  __ubuf__ Dst* dst = AddressOf<Dst>(dst_tile) + sum.dst;
-  __ubuf__ Src* src = AddressOf<Src>(src_tile) + sum.src;
-  const Loop& outer = sum.loops[1];
-  const Loop& inner = sum.loops[2];
-  const auto outers = static_cast<uint16_t>(outer.count);
-  const auto inners = static_cast<uint16_t>(inner.count);
-  const auto taps = static_cast<uint16_t>(sum.taps);
-  const auto width = static_cast<uint16_t>(sum.width);
-  const float scale = sum.factor / static_cast<float>(sum.divisor);
-#define ASCOPS_ROWS outers, outer.dst_step, outer.src_step, inners, inner.dst_step, inner.src_step
-#define ASCOPS_SUM_ALONG(kTaps)                                                                   \
-  asc_vf_call<SumAlongLanes<Dst, Src, kTaps>>(dst, src, ASCOPS_ROWS, sum.run, taps, sum.tap_step, \
-                                              width, sum.width_step, scale)
-#define ASCOPS_COPY(kZeros)                                                               \
-  asc_vf_call<CopyRows<kZeros>>((__ubuf__ uint16_t*)dst, (__ubuf__ uint16_t*)src, outers, \
-                                outer.dst_step * kWords, outer.src_step * kWords, inners, \
-                                inner.dst_step * kWords, inner.src_step * kWords,         \
-                                sum.run * kWords)
+ASCOPS_INLINE __aicore__ void CallOnce(__ubuf__ Dst* dst, __ubuf__ Src* src, const Call& call) {
+  const Loop& outer = call.loops[1];
+  const Loop& inner = call.loops[2];
   constexpr int32_t kWords = sizeof(Dst) / sizeof(uint16_t);
-  for (uint32_t i = 0; i < sum.loops[0].count; ++i) {
-    if (sum.accumulate) {
-      asc_vf_call<AddRows<Src>>((__ubuf__ float*)dst, src, ASCOPS_ROWS, sum.run, scale);
-    } else if (taps == 0 && width == 1) {
-      ASCOPS_COPY(true);
-    } else if (sum.IsCopy() && dst_tile.dtype == src_tile.dtype) {
-      ASCOPS_COPY(false);
-    } else if (sum.IsAcrossLanes() && taps > kMostTapsOneByOne) {
-      asc_vf_call<SumAcrossLanes<Dst, Src>>(dst, src, ASCOPS_ROWS, sum.taps, scale);
-    } else if (width == 1 && taps == 1) {
-      ASCOPS_SUM_ALONG(1);
-    } else if (width == 1 && taps == 2) {
-      ASCOPS_SUM_ALONG(2);
-    } else if (width == 1 && taps == 3) {
-      ASCOPS_SUM_ALONG(3);
-    } else {
-      ASCOPS_SUM_ALONG(0);
-    }
-    dst += sum.loops[0].dst_step;
-    src += sum.loops[0].src_step;
+#define ASCOPS_ROWS(scaled)                                                             \
+  static_cast<uint16_t>(outer.count), outer.dst_step*(scaled), outer.src_step*(scaled), \
+      static_cast<uint16_t>(inner.count), inner.dst_step*(scaled), inner.src_step*(scaled)
+#define ASCOPS_SUM_ALONG(kTaps)                                                              \
+  asc_vf_call<SumAlongLanes<Dst, Src, kTaps>>(dst, src, ASCOPS_ROWS(1), call.run, call.taps, \
+                                              call.tap_step, call.width, call.width_step,    \
+                                              call.scale)
+#define ASCOPS_COPY(kZeros)                                                       \
+  asc_vf_call<CopyRows<kZeros>>((__ubuf__ uint16_t*)dst, (__ubuf__ uint16_t*)src, \
+                                ASCOPS_ROWS(kWords), call.run * kWords)
+  switch (call.method) {
+    case Method::kAdd:
+      return asc_vf_call<AddRows<Src>>((__ubuf__ float*)dst, src, ASCOPS_ROWS(1), call.run,
+                                       call.scale);
+    case Method::kZero:
+      return ASCOPS_COPY(true);
+    case Method::kCopy:
+      return ASCOPS_COPY(false);
+    case Method::kAcross:
+      return asc_vf_call<SumAcrossLanes<Dst, Src>>(dst, src, ASCOPS_ROWS(1), uint32_t{call.taps},
+                                                   call.scale);
+    case Method::kOneTap:
+      return ASCOPS_SUM_ALONG(1);
+    case Method::kTwoTaps:
+      return ASCOPS_SUM_ALONG(2);
+    case Method::kThreeTaps:
+      return ASCOPS_SUM_ALONG(3);
+    case Method::kAnyTaps:
+      return ASCOPS_SUM_ALONG(0);
   }
 #undef ASCOPS_SUM_ALONG
 #undef ASCOPS_COPY
 #undef ASCOPS_ROWS
 }
 
-template <typename T>
-__aicore__ inline void SumNarrowRows(const Tile& dst, const Tile& src, const RowSum& sum) {
-  if (dst.dtype == src.dtype) {
-    SumRowsAs<T, T>(dst, src, sum);
-  } else if (dst.dtype == Dtype::kFloat32) {
-    SumRowsAs<float, T>(dst, src, sum);
-  } else {
-    SumRowsAs<T, float>(dst, src, sum);
-  }
+template <typename Dst, typename Src>
+__attribute__((noinline)) __aicore__ void CallEach(const Bytes& dst, const Bytes& src,
+                                                   const Call& call) {
+  __ubuf__ Dst* to = (__ubuf__ Dst*)dst.GetPhyAddr() + call.dst;
+  __ubuf__ Src* from = (__ubuf__ Src*)src.GetPhyAddr() + call.src;
+  const Loop& loop = call.loops[0];
+  for (uint32_t i = 0; i < loop.count; ++i, to += loop.dst_step, from += loop.src_step)
+    CallOnce(to, from, call);
+}
+
+__aicore__ inline Method MethodFor(const RowSum& sum, bool converts) {
+  if (sum.accumulate) return Method::kAdd;
+  if (sum.width > 1) return Method::kAnyTaps;
+  if (sum.taps == 0) return Method::kZero;
+  if (sum.taps == 1) return sum.IsCopy() && !converts ? Method::kCopy : Method::kOneTap;
+  if (sum.taps <= kMostTapsOneByOne) return sum.taps == 2 ? Method::kTwoTaps : Method::kThreeTaps;
+  return sum.IsAcrossLanes() ? Method::kAcross : Method::kAnyTaps;
+}
+
+__aicore__ inline Types TypesFor(Dtype dst, Dtype src) {
+  if (src == Dtype::kFloat16) return dst == src ? Types::kHalves : Types::kFromHalf;
+  if (src == Dtype::kBfloat16) return dst == src ? Types::kBfloat16s : Types::kFromBfloat16;
+  if (dst == src) return Types::kFloats;
+  return dst == Dtype::kFloat16 ? Types::kToHalf : Types::kToBfloat16;
 }
 
 }  // namespace regbase
 
-// Float16 and bfloat16 meet only through float32.
-__aicore__ inline void SumRows(const Tile& dst, const Tile& src, const RowSum& sum) {
-  if (dst.dtype == Dtype::kFloat16 || src.dtype == Dtype::kFloat16) {
-    regbase::SumNarrowRows<half>(dst, src, sum);
-  } else if (dst.dtype == Dtype::kBfloat16 || src.dtype == Dtype::kBfloat16) {
-    regbase::SumNarrowRows<bfloat16_t>(dst, src, sum);
-  } else {
-    regbase::SumRowsAs<float, float>(dst, src, sum);
+using VectorOp = regbase::Call;
+
+ASCOPS_INLINE __aicore__ void Issue(const Bytes& dst, const Bytes& src, const VectorOp& op) {
+  using regbase::CallEach;
+  using regbase::Types;
+  switch (op.types) {
+    case Types::kFloats:
+      return CallEach<float, float>(dst, src, op);
+    case Types::kHalves:
+      return CallEach<half, half>(dst, src, op);
+    case Types::kFromHalf:
+      return CallEach<float, half>(dst, src, op);
+    case Types::kToHalf:
+      return CallEach<half, float>(dst, src, op);
+    case Types::kBfloat16s:
+      return CallEach<bfloat16_t, bfloat16_t>(dst, src, op);
+    case Types::kFromBfloat16:
+      return CallEach<float, bfloat16_t>(dst, src, op);
+    case Types::kToBfloat16:
+      return CallEach<bfloat16_t, float>(dst, src, op);
   }
+}
+
+template <typename Sink>
+ASCOPS_INLINE __aicore__ void LowerSum(const RowSum& sum, Dtype dst, Dtype src, Sink& sink) {
+  sink.Take(VectorOp{regbase::MethodFor(sum, dst != src),
+                     regbase::TypesFor(dst, src),
+                     static_cast<uint16_t>(sum.taps),
+                     static_cast<uint16_t>(sum.width),
+                     sum.Scale(),
+                     sum.dst,
+                     sum.src,
+                     {sum.loops[0], sum.loops[1], sum.loops[2]},
+                     sum.run,
+                     sum.tap_step,
+                     sum.width_step});
 }
 
 __aicore__ inline void Divide(const Tile& dst, const Tile& src, uint32_t count, float divisor) {

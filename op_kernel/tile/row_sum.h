@@ -38,13 +38,16 @@ struct RowSum {
     return sum;
   }
 
-  ASCOPS_SHARED uint32_t Rows() const { return loops[0].count * loops[1].count * loops[2].count; }
-  ASCOPS_SHARED bool Empty() const { return run == 0 || Rows() == 0; }
-  ASCOPS_SHARED bool IsCopy() const {
+  ASCOPS_INLINE ASCOPS_SHARED uint32_t Rows() const {
+    return loops[0].count * loops[1].count * loops[2].count;
+  }
+  ASCOPS_INLINE ASCOPS_SHARED float Scale() const { return factor / static_cast<float>(divisor); }
+  ASCOPS_INLINE ASCOPS_SHARED bool Empty() const { return run == 0 || Rows() == 0; }
+  ASCOPS_INLINE ASCOPS_SHARED bool IsCopy() const {
     return taps == 1 && width == 1 && divisor == 1 && factor == 1 && !accumulate;
   }
   // Sums neighbours into one value each, so the vector unit adds across its lanes.
-  ASCOPS_SHARED bool IsAcrossLanes() const {
+  ASCOPS_INLINE ASCOPS_SHARED bool IsAcrossLanes() const {
     return run == 1 && tap_step == 1 && width == 1 && taps > 0 && !accumulate;
   }
 
@@ -68,47 +71,9 @@ struct RowSum {
   }
 
  private:
-  ASCOPS_SHARED static bool Continues(const Loop& outer, const Loop& inner) {
+  ASCOPS_INLINE ASCOPS_SHARED static bool Continues(const Loop& outer, const Loop& inner) {
     const auto count = static_cast<int32_t>(inner.count);
     return outer.src_step == count * inner.src_step && outer.dst_step == count * inner.dst_step;
-  }
-};
-
-// How A2 covers a RowSum with instructions, which can repeat along only one of its loops. The
-// kernel follows this and the planner prices it.
-struct Sweep {
-  static constexpr uint32_t kLoops = RowSum::kLoops + 1;
-  static constexpr uint32_t kAlongRun = kLoops;
-  static constexpr uint32_t kAlongTaps = kLoops + 1;
-  static constexpr int32_t kLongestStep = 255 * kBlockFloats;
-
-  Loop loops[kLoops];
-  uint32_t repeated = kAlongRun;  // A loop's index, or one of the two constants.
-  uint32_t instructions;
-
-  ASCOPS_SHARED explicit Sweep(const RowSum& sum) {
-    for (uint32_t i = 0; i < RowSum::kLoops; ++i) loops[i] = sum.loops[i];
-    loops[RowSum::kLoops] = {sum.width, 0, sum.width_step};
-    const uint32_t rows = sum.Rows() * sum.width;
-    const uint32_t passes = Max(sum.taps, 1U);
-    const uint32_t repeats = CeilDiv(sum.run, kRepeatFloats);
-    instructions = rows * passes;
-    for (uint32_t i = 0; i < kLoops; ++i) {
-      const Loop& loop = loops[i];
-      if (loop.count < 2 || !Fits(loop.src_step) || !Fits(loop.dst_step)) continue;
-      Consider(i, rows / loop.count * CeilDiv(loop.count, kMostRepeats) * repeats * passes);
-    }
-    if (sum.taps > 2 && sum.divisor == 1 && Fits(sum.tap_step)) {
-      Consider(kAlongTaps, rows * (1 + CeilDiv(sum.taps, kMostRepeats) * repeats));
-    }
-  }
-
- private:
-  ASCOPS_SHARED static bool Fits(int32_t step) { return step >= 0 && step <= kLongestStep; }
-  ASCOPS_SHARED void Consider(uint32_t choice, uint32_t cost) {
-    if (cost >= instructions) return;
-    repeated = choice;
-    instructions = cost;
   }
 };
 

@@ -19,16 +19,18 @@ struct TileShape {
   uint32_t row_alignment;  // Rows start on multiples of this many elements; 1 packs them.
   bool transposed;         // If set, the axes before `split` are the ones along the rows.
 
-  ASCOPS_SHARED uint32_t Product(uint32_t first, uint32_t last) const {
+  ASCOPS_INLINE ASCOPS_SHARED uint32_t Product(uint32_t first, uint32_t last) const {
     uint32_t product = 1;
     for (uint32_t axis = first; axis < last; ++axis) product *= extents[axis];
     return product;
   }
-  ASCOPS_SHARED bool InRow(uint32_t axis) const { return (axis < split) == transposed; }
-  ASCOPS_SHARED uint32_t Rows() const {
+  ASCOPS_INLINE ASCOPS_SHARED bool InRow(uint32_t axis) const {
+    return (axis < split) == transposed;
+  }
+  ASCOPS_INLINE ASCOPS_SHARED uint32_t Rows() const {
     return transposed ? Product(split, rank) : Product(0, split);
   }
-  ASCOPS_SHARED uint32_t Columns() const {
+  ASCOPS_INLINE ASCOPS_SHARED uint32_t Columns() const {
     return transposed ? Product(0, split) : Product(split, rank);
   }
   ASCOPS_SHARED uint32_t Pitch() const { return RoundUp(Columns(), row_alignment); }

@@ -15,7 +15,7 @@ struct Tile {
   Dtype dtype;
 
   template <typename T>
-  __aicore__ inline AscendC::LocalTensor<T> As() const {
+  ASCOPS_INLINE __aicore__ AscendC::LocalTensor<T> As() const {
     return bytes.template ReinterpretCast<T>();
   }
 };

@@ -1,4 +1,4 @@
-"""Gradients of average pooling, with PyTorch's arguments or the graph operators'."""
+"""Average pooling and its gradients, with PyTorch's arguments or the graph operators'."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -13,13 +13,27 @@ from ascops._runtime.record import Output, Request
 from ascops._runtime.spec import Ints, Spec
 from ascops.routing import clamp_strides
 
-__all__ = ["avg_pool2d_backward", "avg_pool3d_backward", "avg_pool_grad", "avg_pool_v2_grad"]
+__all__ = [
+    "adaptive_avg_pool2d",
+    "adaptive_avg_pool2d_backward",
+    "adaptive_avg_pool3d",
+    "adaptive_avg_pool3d_backward",
+    "avg_pool2d",
+    "avg_pool3d",
+    "avg_pool2d_backward",
+    "avg_pool3d_backward",
+    "avg_pool_grad",
+    "avg_pool_v2_grad",
+]
 
-_TORCH = (
-    "gradOutput:in self:like kernelSize:ints stride:ints padding:ints ceilMode:bool "
-    "countIncludePad:bool divisorOverride:int64"
-)
+_WINDOW = "ceilMode:bool countIncludePad:bool divisorOverride:int64"
+_TORCH = f"gradOutput:in self:like kernelSize:ints stride:ints padding:ints {_WINDOW}"
 _GRAPH = "inputGrad:in origInputShape:ints ksize:ints strides:ints"
+declare(
+    "aclnnAvgPool2d",
+    f"self:in kernelSize:ints strides:ints paddings:ints {_WINDOW} cubeMathType:int8 out:out",
+)
+declare("aclnnAvgPool3d", f"self:in kernelSize:ints stride:ints padding:ints {_WINDOW} out:out")
 declare("aclnnAvgPool2dBackward", f"{_TORCH} cubeMathType:int8 gradInput:out")
 declare("aclnnAvgPool3dBackward", f"{_TORCH} gradInput:out")
 declare("ascopsAvgPoolGrad", f"{_GRAPH} padding:text dataFormat:text outGrad:out")
@@ -51,25 +65,70 @@ def _window_means(x: Array, windows: Sequence[Ints], counts_padding: bool, divis
     return (total / (divisor or 1)).to(x.dtype)
 
 
-def _avg_pool_backward(axes: int) -> Function:
-    def derivative(call: Any, grad: Array) -> dict[str, Array]:
-        lists = (call.kernel_size, call.stride or call.kernel_size, call.padding, call.padding)
-        counts = call.grad_output.shape[-axes:]
-        windows = list(zip(counts, *(per_axis(each, axes) for each in lists), strict=True))
-        means = _window_means(grad, windows, call.count_include_pad, call.divisor_override)
-        return {"grad_output": means}
+def _result(input: Spec, axes: int) -> tuple[Output]:
+    """PyTorch's 3-D results are contiguous whatever the input is."""
+    return (Output(input.dtype, axes == 2 and input.is_channels_last(4)),)
 
-    def obstacle(grad: Array, input: Array, kernel: Ints, *others: Any) -> str | None:
+
+def _like(input: Any, grad: Array) -> Array:
+    """Stands for an input of which the gradient needs only the shape, so that none is kept."""
+    return grad.new_empty(()).expand(input.shape)
+
+
+def _obstacle(input: Array, *others: Array) -> str | None:
+    return common.tensor_obstacle(common.REAL_FLOATS, input, *others)
+
+
+def _avg_pool(axes: int) -> tuple[Function, Function]:
+    name = f"avg_pool{axes}d"
+
+    def window(call: Any) -> tuple[Any, ...]:
+        lists = (call.kernel_size, call.stride or (), call.padding)
+        return *lists, call.ceil_mode, call.count_include_pad, call.divisor_override or None
+
+    def obstacle(
+        input: Array,
+        kernel_size: Ints,
+        stride: Any = (),
+        padding: Any = 0,
+        ceil_mode: bool = False,
+        count_include_pad: bool = True,
+        divisor_override: int | None = None,
+    ) -> str | None:
         if axes == 3 and common.named(input.dtype) in common.SHORT_FLOATS and input.is_cpu:
             return f"dtype {input.dtype}"
-        sizes = zip(input.shape[-3:], per_axis(kernel, 3), strict=False)
+        sizes = zip(input.shape[-3:], per_axis(kernel_size, 3), strict=False)
         if axes == 3 and any(common.surely(size < span) for size, span in sizes):
             return "an input smaller than the kernel"
-        if others[-1] == 0:  # To the C entry, that means no override.
+        if divisor_override == 0:  # To the C entry, that means no override.
             return "divisor_override is 0"
-        return common.tensor_obstacle(common.REAL_FLOATS, input, grad)
+        return _obstacle(input)
 
-    @operator(f"avg_pool{axes}d_backward", derivative=derivative, obstacle=obstacle)
+    def derivative(call: Any, grad: Array) -> dict[str, Array]:
+        return {"input": common.traceable(backward)(grad, _like(call.input, grad), *window(call))}
+
+    @operator(name, derivative=derivative, obstacle=obstacle)
+    def forward(
+        input: Spec,
+        kernel_size: Ints,
+        stride: Ints | None = None,
+        padding: Ints = (0,),
+        ceil_mode: bool = False,
+        count_include_pad: bool = True,
+        divisor_override: int | None = None,
+    ) -> Request:
+        """Average pooling. A stride of None or [] is the kernel size."""
+        window = (kernel_size, stride or (), padding, ceil_mode, count_include_pad)
+        options = (divisor_override or 0, *[common.KEEP_DTYPE] * (axes == 2))
+        return Request(f"aclnnAvgPool{axes}d", (input, *window, *options), _result(input, axes))
+
+    @operator(
+        f"{name}_backward",
+        derivative=lambda call, grad: {
+            "grad_output": common.traceable(forward)(grad, *window(call))
+        },
+        obstacle=lambda grad, input, *others: obstacle(input, *others) or _obstacle(input, grad),
+    )
     def backward(
         grad_output: Spec,
         input: Spec,
@@ -88,16 +147,44 @@ def _avg_pool_backward(axes: int) -> Function:
 
         window = (kernel_size, stride or (), padding, ceil_mode, count_include_pad)
         options = (divisor_override or 0, *[common.KEEP_DTYPE] * (axes == 2))
-        # PyTorch's 3-D gradient is contiguous whatever its input is.
-        result = Output(input.dtype, axes == 2 and input.is_channels_last(4))
         arguments = (grad_output, input, *window, *options)
-        return Request(f"aclnnAvgPool{axes}dBackward", arguments, (result,), clamp)
+        return Request(f"aclnnAvgPool{axes}dBackward", arguments, _result(input, axes), clamp)
 
-    return backward
+    return forward, backward
 
 
-avg_pool2d_backward = _avg_pool_backward(2)
-avg_pool3d_backward = _avg_pool_backward(3)
+def _adaptive_avg_pool(axes: int) -> tuple[Function, Function]:
+    name, entry = f"adaptive_avg_pool{axes}d", f"aclnnAdaptiveAvgPool{axes}d"
+    declare(entry, "self:in outputSize:ints out:out")
+    declare(f"{entry}Backward", "gradOutput:in self:like out:out")
+
+    def derivative(call: Any, grad: Array) -> dict[str, Array]:
+        return {"input": common.traceable(backward)(grad, _like(call.input, grad))}
+
+    @operator(name, derivative=derivative, obstacle=lambda input, output_size: _obstacle(input))
+    def forward(input: Spec, output_size: Ints) -> Request:
+        """Adaptive average pooling. `output_size` may be larger than the input."""
+        return Request(entry, (input, output_size), _result(input, axes))
+
+    def second_derivative(call: Any, grad: Array) -> dict[str, Array]:
+        return {"grad_output": common.traceable(forward)(grad, call.grad_output.shape[-axes:])}
+
+    @operator(
+        f"{name}_backward",
+        derivative=second_derivative,
+        obstacle=lambda grad, input: _obstacle(input, grad),
+    )
+    def backward(grad_output: Spec, input: Spec) -> Request:
+        """The gradient of adaptive average pooling."""
+        return Request(f"{entry}Backward", (grad_output, input), _result(input, axes))
+
+    return forward, backward
+
+
+avg_pool2d, avg_pool2d_backward = _avg_pool(2)
+avg_pool3d, avg_pool3d_backward = _avg_pool(3)
+adaptive_avg_pool2d, adaptive_avg_pool2d_backward = _adaptive_avg_pool(2)
+adaptive_avg_pool3d, adaptive_avg_pool3d_backward = _adaptive_avg_pool(3)
 
 
 def _plane(data_format: str) -> slice:

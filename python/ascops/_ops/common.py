@@ -1,6 +1,7 @@
 """What the records of several families share."""
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
@@ -37,6 +38,11 @@ def tensor_obstacle(dtypes: Sequence[str], first: Array, *others: Array) -> str 
         if surely(tensor.numel() == 0):
             return "an empty tensor"
     return None
+
+
+def traceable(function: Callable[..., Any]) -> Any:
+    """For a derivative, which a tracer can follow only as `torch.ops.ascops`, once that exists."""
+    return getattr(sys.modules["torch"].ops.ascops, function.__name__, function)
 
 
 def per_axis(values: Sequence[int], axes: int) -> list[int]:

@@ -1,36 +1,89 @@
-// The gradient of average pooling, by PyTorch's rules and by the graph operators'.
+// Average pooling and its gradient by PyTorch's rules, and the gradient by the graph operators'.
 #pragma once
 
 #include "op_host/common/problem.h"
 #include "op_host/fold/search.h"
+#include "op_host/fold/sum.h"
 #include "op_host/pool/checks.h"
 #include "op_kernel/pool/average_map.h"
+#include "op_kernel/pool/window_map.h"
 
 namespace ascops {
 
 // The windows lie over the last axes. A divisor of 0 means each window's own size, with or without
 // its padding.
-inline Plan PlanAvgPoolGrad(const Tensor& grad, const Tensor& result, const WindowAxes& windows,
-                            bool counts_padding, int64_t divisor, const Chip& chip) {
-  auto fold = Fold<AverageMap>::Between(grad, result);
-  const size_t leading = result.rank() - windows.size();
-  for (size_t axis = result.rank(); axis-- > 0;) {
-    const int64_t size = result.sizes[axis];
-    AverageMap map = AverageMap::Identity(size);
+template <typename Map>
+Plan PlanAverages(const char* kernel, const Tensor& src, const Tensor& dst, const Layout& cells,
+                  const WindowAxes& windows, bool counts_padding, int64_t divisor,
+                  const Chip& chip) {
+  auto fold = Fold<Map>::Between(src, dst);
+  const size_t leading = dst.rank() - windows.size();
+  for (size_t axis = dst.rank(); axis-- > 0;) {
+    const int64_t size = cells.sizes[axis];
+    Map map = {src.sizes[axis], dst.sizes[axis], AveragedWindows::OfOneCell(size)};
     if (axis >= leading) {
       const WindowAxis& window = windows[axis - leading];
-      map.src_size = grad.sizes[axis];
-      map.windows = {window.kernel, window.stride, window.front};
-      if (counts_padding) map.counted = {-window.front, size + window.back};
-      if (divisor == 0) map.divisor = 0;
+      map.windows.at = {window.kernel, window.stride, window.front};
+      if (counts_padding) map.windows.counted = {-window.front, size + window.back};
+      if (divisor == 0) map.windows.divisor = 0;
       // A fixed divisor goes on the first axis that has work to do anyway.
       if (divisor != 0 && (!map.IsIdentity() || axis == leading))
-        map.divisor = std::exchange(divisor, 1);
+        map.windows.divisor = std::exchange(divisor, 1);
     }
-    fold.Add(map, grad.strides[axis], result.strides[axis]);
+    fold.Add(map, src.strides[axis], dst.strides[axis]);
   }
-  return PlanFold("avg_pool_grad", fold, grad, result, chip);
+  return PlanFold(kernel, fold, src, dst, chip);
 }
+
+inline Plan PlanAvgPool(const Tensor& input, const Tensor& result, const WindowAxes& windows,
+                        bool counts_padding, int64_t divisor, const Chip& chip) {
+  Tensor read = input;
+  bool is_mean = divisor == 0 && input.Count() > 0;
+  for (size_t i = 0, axis = input.rank() - windows.size(); i < windows.size(); ++i, ++axis) {
+    const WindowAxis& window = windows[i];
+    const int64_t used = (result.sizes[axis] - 1) * window.stride + window.kernel - window.front;
+    const bool copies = window.kernel == 1 && window.stride == 1;
+    is_mean = is_mean && window.front == 0 && (copies || window.kernel == input.sizes[axis]);
+    // Cells after the last window are read only if they are few.
+    if (used > 0 && 2 * used < input.sizes[axis]) read.sizes[axis] = used;
+  }
+  if (is_mean) return PlanPlainMean(input, result, chip);
+  return PlanAverages<WindowMap>("avg_pool", read, result, input, windows, counts_padding, divisor,
+                                 chip);
+}
+
+inline Plan PlanAvgPoolGrad(const Tensor& grad, const Tensor& result, const WindowAxes& windows,
+                            bool counts_padding, int64_t divisor, const Chip& chip) {
+  return PlanAverages<AverageMap>("avg_pool_grad", grad, result, result, windows, counts_padding,
+                                  divisor, chip);
+}
+
+struct AvgPool {
+  size_t axes;
+  Tensor input;
+  Sizes kernel_size;
+  Sizes stride;
+  Sizes padding;
+  bool ceil_mode;
+  bool counts_padding;
+  int64_t divisor;
+  int8_t cube_math_type = 0;  // None lowers the precision: the cube is not used.
+  ASCOPS_PLAN_KEY(axes, input, kernel_size, stride, padding, ceil_mode, counts_padding, divisor,
+                  cube_math_type)
+
+  Shapes OutputShapes() const {
+    RequirePoolInput(input, axes);
+    RequireCubeMathType(cube_math_type);
+    return {WindowedShape(input, Windows(), ceil_mode)};
+  }
+
+  Plan PlanFor(const Outputs& outputs, const Chip& chip) const {
+    RequireLikeInput(*outputs[0], input);
+    return PlanAvgPool(input, *outputs[0], Windows(), counts_padding, divisor, chip);
+  }
+
+  WindowAxes Windows() const { return PoolWindows(axes, kernel_size, stride, padding); }
+};
 
 struct AvgPoolGrad {
   size_t axes;
@@ -42,7 +95,7 @@ struct AvgPoolGrad {
   bool ceil_mode;
   bool counts_padding;
   int64_t divisor;
-  int8_t cube_math_type = 0;  // None lowers the precision: the cube is not used.
+  int8_t cube_math_type = 0;
   ASCOPS_PLAN_KEY(axes, grad, input, kernel_size, stride, padding, ceil_mode, counts_padding,
                   divisor, cube_math_type)
 
