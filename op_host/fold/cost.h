@@ -168,8 +168,7 @@ class FoldCost {
 
   // The share of the chunks that differ from the one before.
   double ShareRecorded() const {
-    if (ops_ + 3 > MostRecordedOps(chip_.regbase) || transposes_ > kMostRecordedTransposes)
-      return 1;
+    if (ops_ + 3 > kMostRecordedOps || transposes_ > kMostRecordedTransposes) return 1;
     double share = 0;
     double period = chunks_;  // Chunks between two moves along the axis.
     for (const bool identities : {true, false}) {

@@ -127,7 +127,7 @@ class FoldRecording {
 
   __aicore__ inline bool Add(FoldOp::Kind kind) {
     next_.kind = kind;
-    if (op_count_ == kMostOps) {
+    if (op_count_ == kMostRecordedOps) {
       replays_ = false;
     } else {
       ops_[op_count_++] = next_;
@@ -136,8 +136,6 @@ class FoldRecording {
     next_.waits = false;
     return goes_on;
   }
-
-  static constexpr uint32_t kMostOps = MostRecordedOps(ASCOPS_REGBASE);
 
   const FoldProgram& program_;
   const TiledAxis<Map>* axes_;
@@ -152,7 +150,7 @@ class FoldRecording {
   RowSum chunk_sum_;  // Takes a chunk's result to the lowest level.
   Range dst_ranges_[kMostTileAxes];
   Range src_ranges_[kMostTileAxes];
-  FoldOp ops_[kMostOps];
+  FoldOp ops_[kMostRecordedOps];
   AddressLists lists_[kMostRecordedTransposes];
 };
 

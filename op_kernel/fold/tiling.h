@@ -82,7 +82,7 @@ struct FoldStep {
 
 constexpr uint32_t kMostFoldSteps = 20;
 // A chunk that takes more instructions than these is worked out anew each time.
-ASCOPS_SHARED constexpr uint32_t MostRecordedOps(bool regbase) { return regbase ? 96 : 192; }
+constexpr uint32_t kMostRecordedOps = 128;
 constexpr uint32_t kMostRecordedTransposes = 24;
 
 // Every local buffer of the fold kernel. The planner fills it in, checks TotalBytes against the
