@@ -19,7 +19,7 @@ REACHES = {
     "pad.replicate_negative": "_backward",
     **{f"avg_pool{n}d": f"avg_pool{max(n, 2)}d_backward" for n in (1, 2, 3)},
     **{f"adaptive_max_pool{n}d": f"max_pool{max(n, 2)}d_backward" for n in (1, 2, 3)},
-    **{f"adaptive_avg_pool{n}d": "mean" for n in (1, 2, 3)},
+    **{f"adaptive_avg_pool{n}d": f"adaptive_avg_pool{max(n, 2)}d_backward" for n in (1, 2, 3)},
     "max_pool3d": "max_pool3d_with_indices_backward",
     **{f"conv{n}d": "convolution_backward" for n in (1, 2, 3)},
 }
@@ -73,13 +73,12 @@ def test_samples(name, dtype, where, layout):
     for sample in samples:
         with ascops.torch.enabled(always=True), running_in(where):
             cotangent, got = forward_and_backward(info, sample, layout)
-        # PyTorch sums some 16-bit gradients in 16 bits, so the reference is float64. The gradient
-        # of an adaptive average is PyTorch's own, rounding and all.
-        wide = torch.float64 if dtype in FLOATS and "adaptive_avg" not in name else dtype
+        # PyTorch sums some 16-bit gradients in 16 bits, so the reference is float64.
+        wide = torch.float64 if dtype in FLOATS else dtype
         _, expected = forward_and_backward(
             info, sample, lambda x, to=wide: layout(x.to(to)), cotangent
         )
-        if REACHES[name] != "mean":  # The forward pass is PyTorch's.
+        if name != "mean" and "avg" not in name:  # The forward pass is PyTorch's.
             got, expected = got[1:], expected[1:]
         for ours, theirs in zip(got, expected, strict=True):
             tolerances = {}

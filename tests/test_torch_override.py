@@ -73,7 +73,7 @@ def test_blocks_nest_and_choose_operators():
 
     with enabled(operators="mean", always=True):
         with enabled("cpu", ["avg_pool"], always=True):
-            assert step() == {"avg_pool2d_backward"}
+            assert step() == {"avg_pool2d", "avg_pool2d_backward"}
         assert step() == {"mean"}
     assert step() == set()
 
@@ -228,8 +228,9 @@ def test_by_default_the_cpu_takes_only_what_it_wins():
 )
 def test_which_float32_gradients_the_default_takes(layer, channels_last, taken):
     x = torch.randn(4, 32, 32, 32, requires_grad=True)
+    loss = layer(x.movedim(-1, 1) if channels_last else x).sum()
     with enabled():
-        layer(x.movedim(-1, 1) if channels_last else x).sum().backward()
+        loss.backward()
     assert (stats().ran.total(), stats().passed.total()) == (taken, not taken)
 
 
@@ -275,9 +276,10 @@ def test_a_model_gets_pytorchs_gradients(where, layout):
 @pytest.mark.filterwarnings("ignore:Using padding='same'")
 def test_the_zero_strides_of_a_summed_loss(layer):
     x = torch.randn(2, 2, 6, 7, requires_grad=True)
-    expected = torch.autograd.grad(layer(x).sum(), x)
+    loss = layer(x).sum()
+    expected = torch.autograd.grad(loss, x, retain_graph=True)
     with enabled(always=True):
-        torch.testing.assert_close(torch.autograd.grad(layer(x).sum(), x), expected)
+        torch.testing.assert_close(torch.autograd.grad(loss, x), expected)
     assert (stats().ran.total(), stats().passed) == (1, {})
 
 

@@ -34,7 +34,9 @@ class FoldCost {
             .Sources({tile * axis.tile, std::min((tile + 1) * axis.tile, axis.map.dst_size)})
             .size();
       };
-      const int64_t edge = sources(tiles - 1) > sources(0) ? tiles - 1 : 0;
+      int64_t edge = 0;
+      for (const int64_t tile : {tiles / 2, tiles - 1})
+        edge = sources(tile) > sources(edge) ? tile : edge;
       corner = corner * tiles + edge;
       if (axis.map.IsIdentity()) alike *= tiles;
       has_more = has_more || sources(edge) > axis.map.Sources(middle.dst(i)).size();

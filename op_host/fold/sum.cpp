@@ -126,7 +126,8 @@ void AppendSum(Plan& plan, const Tensor& from, const Tensor& to, uint64_t free_o
 
 Plan PlanMean(const Tensor& from, Type cast, const Tensor& to, const Chip& chip) {
   Plan plan;
-  if (to.Count() > 0) plan.price_us = AppendLaunches(plan, StateSum(from, cast, to, true), from, to, 0, chip);
+  if (to.Count() > 0)
+    plan.price_us = AppendLaunches(plan, StateSum(from, cast, to, true), from, to, 0, chip);
   return plan;
 }
 
