@@ -22,11 +22,11 @@ def parser(description):
     return made
 
 
-def chosen_rows(arguments):
+def chosen_rows(arguments, for_npu=False):
     if arguments.rows:
         rows = [json.loads(line) for line in arguments.rows.read_text().splitlines()]
     else:
-        rows = model_rows() if arguments.fresh is None else fresh_rows(arguments.fresh)
+        rows = model_rows(for_npu) if arguments.fresh is None else fresh_rows(arguments.fresh)
     words = arguments.k.split()
     return [row for row in rows if all(word in row["id"] + row["entry"] for word in words)]
 

@@ -4,7 +4,9 @@ import csv
 import json
 
 import torch
+from ascops._testing.conv import convolution
 
+from benchmarks.conv_layers import product
 from benchmarks.estimate import TIMINGS
 
 # The timings name a family, and only some a model.
@@ -24,8 +26,37 @@ def max_pool_gradient(shapes, attrs):
     return "aclnnMaxPool3dWithArgmaxBackward", {"input": shapes[0], "grad_output": shapes[1]}, ours
 
 
+def convolution_product(name, shape, filters, kernel, attrs, **more):
+    stride, padding, dilation = (attrs.get(key) for key in ("strides", "pads", "dilations"))
+    padding = padding[:: len(padding) // len(kernel)]
+    more |= {"dilation": dilation, "groups": attrs.get("groups", 1)}
+    made = product(convolution(shape, filters, kernel, stride, padding, **more), name)
+    return made["entry"], made["shapes"], made["attrs"]
+
+
+def conv2d(shapes, attrs):
+    return convolution_product("forward", shapes[0], shapes[1][0], shapes[1][2:], attrs)
+
+
+def conv3d_filter(shapes, attrs):
+    weight = attrs["filter_size"]
+    return convolution_product("weight", shapes[0], weight[0], weight[2:], attrs)
+
+
+def conv_transpose2d(shapes, attrs):
+    attrs |= {"strides": attrs["stride"], "pads": attrs["pad"], "dilations": attrs["dilation"]}
+    filters = shapes[1][1] * attrs["groups"]
+    return convolution_product("forward", shapes[0], filters, shapes[1][2:], attrs, transposed=True)
+
+
 # From the vendor's name for an operator to a function that gives our entry, shapes and attributes.
-OPERATORS = {"ReduceMean": mean, "MaxPool3dGradWithArgmax": max_pool_gradient}
+OPERATORS = {
+    "ReduceMean": mean,
+    "MaxPool3dGradWithArgmax": max_pool_gradient,
+    "Conv2d": conv2d,
+    "Conv3dBackpropFilter": conv3d_filter,
+    "ConvTranspose2d": conv_transpose2d,
+}
 
 
 def published_rows():
@@ -41,6 +72,8 @@ def published_rows():
                 "dtype": timing["dtype"],
                 "shapes": shapes,
                 "attrs": attrs,
+                # CANN's default, without which the 950's float32 times would beat the cube's peak.
+                "hf32": entry == "aclnnConvolution" and timing["dtype"] == "float32",
                 "soc": SOCS[timing["soc"]],
                 "published_us": float(timing["microseconds"]),
             }

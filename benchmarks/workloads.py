@@ -3,37 +3,17 @@
 import math
 import random
 
-from ascops._testing import conv
 from ascops._testing.avg_pool import adaptive_average_pool, average_pool, forward
 from ascops._testing.max_pool import max_pool
 from ascops._testing.pad import pad
 from ascops._testing.reduce import mean
 
+from benchmarks.conv_layers import conv_rows, fresh_convolution, product
+
 DTYPES = ["float32", "float16", "bfloat16"]
 FIRST = ["contiguous"]
 BOTH = ["contiguous", "channels_last"]
 
-
-def masked(layer, mask):
-    return layer | {"attrs": layer["attrs"] | {"output_mask": mask}}
-
-
-def convolution(*args, **kwargs):
-    return masked(conv.convolution(*args, **kwargs), [True, False, False])
-
-
-def weight_gradient(layer):
-    return masked(layer, [False, True, False])
-
-
-CONVOLUTIONS = [
-    ("resnet-3x3", BOTH, convolution([4, 64, 56, 56], 64, 3, 1, 1)),
-    ("resnet-down", FIRST, convolution([4, 128, 56, 56], 128, 3, 2, 1)),
-    ("shortcut", FIRST, convolution([4, 256, 56, 56], 512, 1, 2, 0)),
-    ("vit-patch", FIRST, convolution([4, 3, 224, 224], 768, 16, 16, 0)),
-    ("mobilenet", BOTH, convolution([4, 96, 112, 112], 96, 3, 2, 1, groups=96)),
-    ("deeplab", FIRST, convolution([2, 128, 33, 33], 128, 3, 1, 6, dilation=6)),
-]
 
 AVERAGE_POOLS = [
     ("densenet", BOTH, average_pool([16, 128, 56, 56], 2, 2, 0)),
@@ -65,8 +45,6 @@ LAYERS = [
     ("cbam", FIRST, max_pool([16, 256, 32, 32], [1, 1])),
     ("video-divisible", FIRST, max_pool([4, 64, 16, 28, 28], [4, 7, 7])),
     ("video-overlap", FIRST, max_pool([4, 64, 15, 30, 30], [4, 7, 7])),
-    *CONVOLUTIONS,
-    *((f"{name}-dw", FIRST, weight_gradient(layer)) for name, _, layer in CONVOLUTIONS),
 ]
 
 
@@ -74,19 +52,19 @@ def make_row(name, layer, dtype, layout):
     entry = layer["entry"]
     if entry.startswith("aclnnAvgPool3d"):  # PyTorch has no 16-bit CPU kernel to compare with.
         dtype = "float32"
-    if entry == "aclnnConvolutionBackward" and dtype == "float16":  # Nor a tuned one for this.
+    if "Convolution" in entry and dtype == "float16":  # Nor a tuned one for this.
         dtype = "bfloat16"
     return layer | {"id": f"{name}-{layout}-{dtype}", "dtype": dtype, "memory_format": layout}
 
 
-def model_rows():
+def model_rows(for_npu=False):
     rows = (
         make_row(name, layer, dtype, layout)
         for name, layouts, layer in LAYERS
         for layout in layouts
         for dtype in DTYPES
     )
-    return list({row["id"]: row for row in rows}.values())
+    return [*{row["id"]: row for row in rows}.values(), *conv_rows(for_npu)]
 
 
 def fresh_shape(rng, axes, elements):
@@ -139,17 +117,16 @@ def fresh_max_pool(rng, elements):
     return max_pool(shape, counts)
 
 
-def fresh_convolution(rng, elements):
-    channels, size = rng.choice([3, 24, 64, 96, 160, 256]), rng.randint(7, 70)
-    shape = [max(1, min(32, elements // (8 * channels * size**2))), channels, size, size]
-    kernel, stride = rng.choice([1, 3, 3, 5]), rng.choice([1, 1, 2])
-    if channels > 3 and kernel > 1 and rng.random() < 0.3:
-        return convolution(shape, channels, kernel, stride, kernel // 2, groups=channels)
-    return convolution(shape, rng.choice([32, 64, 100, 256]), kernel, stride, kernel // 2)
+def fresh_input_gradient(rng, elements):
+    return product(fresh_convolution(rng, elements), "input")
 
 
 def fresh_weight_gradient(rng, elements):
-    return weight_gradient(fresh_convolution(rng, elements))
+    return product(fresh_convolution(rng, elements), "weight")
+
+
+def fresh_forward_convolution(rng, elements):
+    return product(fresh_convolution(rng, elements), "forward")
 
 
 FRESH = [
@@ -159,8 +136,9 @@ FRESH = [
     fresh_adaptive_average_pool,
     fresh_forward_pool,
     fresh_max_pool,
-    fresh_convolution,
+    fresh_input_gradient,
     fresh_weight_gradient,
+    fresh_forward_convolution,
 ]
 
 

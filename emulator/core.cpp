@@ -273,8 +273,9 @@ void Core::ChargeCopy(int64_t bursts, int64_t bytes, int64_t pitch, bool merges_
   if (load && bursts > 1 && pitch != bytes && pitch % hardware::kEvenPitchBytes != 0) {
     charged += std::min(charged, kChip.odd_pitch_bytes);
   }
-  const double cycles = TransferCycles(static_cast<double>(bursts) * charged,
-                                       load ? cost::kCoreLoadGbPerS : cost::kCoreStoreGbPerS);
+  const double cycles =
+      TransferCycles(static_cast<double>(bursts) * charged,
+                     load ? hardware::kCoreLoadGbPerS : hardware::kCoreStoreGbPerS);
   pipes_.Occupy(pipe_, std::max(kChip.least_copy_cycles, cycles), Cycles(cost::kCopyLatencyUs));
 }
 
@@ -337,6 +338,8 @@ bool Core::IsLocal(const void* address) const {
 }
 
 void Core::CheckNothingLeaked() const {
+  if (const std::optional<Site>& site = cube_registers_.hf32_since)
+    Refuse(*site, "leak", "HF32 is never disabled, and reaches the next kernel");
   for (const Buffer& buffer : buffers_) {
     if (buffer.queued && buffer.held) Refuse(buffer.site, "leak", "this tensor is never freed");
   }

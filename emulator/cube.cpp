@@ -41,15 +41,17 @@ void Move(uint8_t* to, const uint8_t* from, int64_t bytes) {
   std::memcpy(to, from, bytes);
 }
 
-[[maybe_unused]] void StartLoad(const Local& dst, const Local& src, int64_t fractals, Site site) {
+double LoadCycles(Space space) {
+  return kFractalBytes /
+         (space == Space::kL0B ? kChip.l0b_load_bytes_per_cycle : hardware::kL0ALoadBytesPerCycle);
+}
+
+[[maybe_unused]] void StartLoad(const Local& dst, const Local& src, double cycles, Site site) {
   Core& core = Core::Current();
   core.Issue(Pipe::kMte1, site);
   Expect(src, Space::kL1, "LoadData", site);
   Expect(dst, dst.space == Space::kL0B ? Space::kL0B : Space::kL0A, "LoadData", site);
-  const double rate =
-      dst.space == Space::kL0B ? kChip.l0b_load_bytes_per_cycle : hardware::kL0ALoadBytesPerCycle;
-  core.pipes().Occupy(
-      Pipe::kMte1, cost::kCubeStartupCycles + static_cast<double>(fractals * kFractalBytes) / rate);
+  core.pipes().Occupy(Pipe::kMte1, cost::kCubeStartupCycles + cycles);
 }
 
 // A square of 16 x 16 elements is one fractal of 16-bit values, or two of floats side by side.
@@ -57,12 +59,12 @@ void TransposeSquare(const std::array<uint8_t*, 2>& to, const std::array<const u
                      int64_t size) {
   if (size == 2) {
     uint16_t rows[16][16];
-    uint16_t transposed[16][16];
+    uint16_t columns[16][16];
     std::memcpy(rows, from[0], kFractalBytes);
     for (int i = 0; i < 16; ++i) {
-      for (int j = 0; j < 16; ++j) transposed[j][i] = rows[i][j];
+      for (int j = 0; j < 16; ++j) columns[j][i] = rows[i][j];
     }
-    std::memcpy(to[0], transposed, kFractalBytes);
+    std::memcpy(to[0], columns, kFractalBytes);
     return;
   }
   for (int64_t half = 0; half < 2; ++half) {
@@ -71,60 +73,57 @@ void TransposeSquare(const std::array<uint8_t*, 2>& to, const std::array<const u
   }
 }
 
-// `rows` and `columns` are the source's, in whole squares.
-void TransposeMatrix(const Fractals& dst, const Fractals& src, int64_t rows, int64_t columns,
-                     int64_t size) {
-  const int64_t strips = Strips(kSquareFloats, size);
-  for (int64_t column = 0; column < columns; column += kSquareFloats) {
-    for (int64_t row = 0; row < rows; row += kFractalRows) {
-      std::array<uint8_t*, 2> to{};
-      std::array<const uint8_t*, 2> from{};
-      std::array<uint8_t*, 2> to_taints{};
-      std::array<const uint8_t*, 2> from_taints{};
-      for (int64_t i = 0; i < strips; ++i) {
-        to[i] = dst.Block(column, row / kSquareFloats * strips + i);
-        from[i] = src.Block(row, column / kSquareFloats * strips + i);
-        if constexpr (kStrict) {
-          from_taints[i] = Core::Current().Read(from[i], kFractalBytes);
-          to_taints[i] = Core::Current().Write(to[i], kFractalBytes);
-        }
+// Moves fractals, or transposes whole squares. `bands` and `strips` are the source's.
+void Arrange(const Fractals& dst, const Fractals& src, int64_t bands, int64_t strips,
+             int64_t size) {
+  const int64_t pair = src.transposed ? Strips(kSquareFloats, size) : 1;
+  for (int64_t strip = 0; strip < strips; strip += pair) {
+    for (int64_t band = 0; band < bands; ++band) {
+      const int64_t row = band * kFractalRows;
+      if (!src.transposed) {
+        std::memcpy(dst.Block(row, strip), src.Block(row, strip), kFractalBytes);
+        continue;
       }
-      if constexpr (kStrict) TransposeSquare(to_taints, from_taints, size);
-      TransposeSquare(to, from, size);
+      const int64_t column = strip / pair * kSquareFloats;
+      TransposeSquare({dst.Block(column, band * pair), dst.Block(column, (band + 1) * pair - 1)},
+                      {src.Block(row, strip), src.Block(row, strip + pair - 1)}, size);
     }
   }
 }
 
-struct Move2D {
-  Local dst;
-  Local src;
-  AscendC::LoadData2DParamsV2 params;
+// The last step of a load into L0.
+struct Placement {
+  Fractals dst;
+  Fractals src;
+  int64_t bands;
+  int64_t strips;
+  int64_t size;
 
-  Fractals From() const {
-    return {src.data, kFractalBytes, params.srcStride * kFractalBytes, params.ifTranspose};
-  }
+  void Run() const { Arrange(dst, src, bands, strips, size); }
 
-  void Run() const {
-    const Fractals to = {dst.data, kFractalBytes, params.dstStride * kFractalBytes};
-    if (params.ifTranspose) {
-      return TransposeMatrix(to, From(), params.mStep * kFractalRows,
-                             params.kStep * kBlockBytes / src.size, src.size);
+  // `taints` are laid out like the source.
+  void MoveTaints(const uint8_t* taints) const {
+    const int64_t pair = Strips(kSquareFloats, size);
+    Fractals to = dst;
+    for (int64_t band = src.transposed ? strips / pair : bands; band-- > 0;) {
+      for (int64_t strip = src.transposed ? bands * pair : strips; strip-- > 0;)
+        to.data = Core::Current().Write(dst.Block(band * kFractalRows, strip), kFractalBytes);
     }
-    for (int64_t strip = 0; strip < params.kStep; ++strip) {
-      Move(to.Block(0, strip), From().Block(0, strip), params.mStep * kFractalBytes);
-    }
+    Fractals from = src;
+    from.data = const_cast<uint8_t*>(taints);
+    Arrange(to, from, bands, strips, size);
   }
 };
 
 // Fast mode defers the latest load into L0A and into L0B, and Mmad reads their sources in L1.
 // Any call that changes L1 or loads into L0 in another way runs them first.
-thread_local std::array<std::optional<Move2D>, 2> deferred_loads;
+thread_local std::array<std::optional<Placement>, 2> deferred_loads;
 
-std::optional<Move2D>& DeferredLoad(Space space) {
+std::optional<Placement>& DeferredLoad(Space space) {
   return deferred_loads[space == Space::kL0B ? 1 : 0];
 }
 
-void Flush(std::optional<Move2D>& load) {
+void Flush(std::optional<Placement>& load) {
   if (load) load->Run();
   load.reset();
 }
@@ -133,12 +132,121 @@ void FlushLoads() {
 }
 
 Fractals NzOperand(const Local& tensor, int64_t rows) {
-  std::optional<Move2D>& load = DeferredLoad(tensor.space);
-  if (load && load->dst.data == tensor.data &&
-      load->params.dstStride * kFractalRows == WholeFractals(rows))
-    return load->From();
+  const Fractals operand = Fractals::Nz(tensor.data, rows);
+  std::optional<Placement>& load = DeferredLoad(tensor.space);
+  if (load && load->dst.data == operand.data && load->dst.strip_step == operand.strip_step)
+    return load->src;
   Flush(load);
-  return Fractals::Nz(tensor.data, rows);
+  return operand;
+}
+
+// The matrix that im2col makes of an image in NC1HWC0.
+class ImageMatrix {
+ public:
+  ImageMatrix(const ImageParams& params, int64_t size)
+      : params_(params),
+        strip_(kBlockBytes / size),
+        height_(Places(params.l1H + params.padList[2] + params.padList[3], params.filterH,
+                       params.dilationFilterH, params.strideH)),
+        width_(Places(params.l1W + params.padList[0] + params.padList[1], params.filterW,
+                      params.dilationFilterW, params.strideW)) {}
+
+  int64_t rows() const { return height_ * width_; }
+  int64_t columns() const { return params_.channelSize * params_.filterH * params_.filterW; }
+
+  // Calls visit(row, count, pixel) for each run of a loaded strip's rows. Their pixels are strideW
+  // blocks apart in L1, from `pixel` on; -1 is padding. Rows past the matrix are left out.
+  template <typename Visit>
+  void ForEachRun(int64_t strip, Visit visit) const {
+    const ImageParams& p = params_;
+    strip += p.kStartPt / strip_;
+    const int64_t left = strip % p.filterW * p.dilationFilterW - p.padList[0];
+    const int64_t top = strip / p.filterW % p.filterH * p.dilationFilterH - p.padList[2];
+    const int64_t plane = strip / (p.filterW * p.filterH) * p.l1H * p.l1W;
+    const int64_t inside_begin = (std::max<int64_t>(-left, 0) + p.strideW - 1) / p.strideW;
+    const int64_t inside_end = (std::max<int64_t>(p.l1W - left, 0) + p.strideW - 1) / p.strideW;
+    const int64_t last = std::min(p.mStartPt + p.mExtension, rows());
+    for (int64_t line = p.mStartPt / width_; line * width_ < last; ++line) {
+      const int64_t origin = line * width_ - p.mStartPt;
+      const int64_t begin = std::max<int64_t>(-origin, 0);
+      const int64_t end = std::min(last - line * width_, width_);
+      const int64_t y = top + line * p.strideH;
+      const int64_t first = y < 0 || y >= p.l1H ? end : std::clamp(inside_begin, begin, end);
+      const int64_t after = std::clamp(inside_end, first, end);
+      if (first > begin) visit(origin + begin, first - begin, -1);
+      if (after > first)
+        visit(origin + first, after - first, plane + y * p.l1W + left + first * p.strideW);
+      if (end > after) visit(origin + after, end - after, -1);
+    }
+  }
+
+  // For one strip. The vendor's table gives each fractal's rate by its stride, and by the number of
+  // the image's rows that it comes from.
+  double Cycles(Space space) const {
+    const int64_t stride = params_.strideW;
+    const bool quick = stride == 1 || stride == 2 || stride == 4 || stride == 8;
+    double cycles = 0;
+    for (int64_t done = 0; done < params_.mExtension; done += kFractalRows) {
+      const int64_t first = params_.mStartPt + done;
+      const int64_t lines = (std::min(first + kFractalRows, rows()) - 1) / width_ - first / width_;
+      const int64_t reading = quick ? 2 * stride + (lines > 0 ? lines + 1 : 0) : kFractalRows;
+      cycles += static_cast<double>(std::min(reading, kFractalRows)) + LoadCycles(space) -
+                LoadCycles(Space::kL0A);
+    }
+    return cycles;
+  }
+
+ private:
+  static int64_t Places(int64_t padded, int64_t taps, int64_t dilation, int64_t stride) {
+    const int64_t room = padded - (taps - 1) * dilation - 1;
+    return room < 0 ? 0 : room / stride + 1;
+  }
+
+  const ImageParams& params_;
+  int64_t strip_;
+  int64_t height_;
+  int64_t width_;
+};
+
+// `size` is that of an element.
+[[maybe_unused]] void CheckImageFields(const ImageParams& params, int64_t size, Site site) {
+  for (const auto& pad : params.padList) pad.Check(site, "padList");
+  CheckField(site, "l1H", params.l1H, 1, INT16_MAX);
+  CheckField(site, "l1W", params.l1W, 1, INT16_MAX);
+  params.channelSize.Check(site, "channelSize", 1);
+  CheckField(site, "strideH", params.strideH, 1, 63);
+  CheckField(site, "strideW", params.strideW, 1, 63);
+  params.filterH.Check(site, "filterH", 1);
+  params.filterW.Check(site, "filterW", 1);
+  params.dilationFilterH.Check(site, "dilationFilterH", 1);
+  params.dilationFilterW.Check(site, "dilationFilterW", 1);
+  const ImageMatrix matrix(params, size);
+  CheckField(site, "mStartPt", params.mStartPt, 0, std::min<int64_t>(matrix.rows() - 1, INT16_MAX));
+  CheckField(site, "mExtension", params.mExtension, 1,
+             std::min<int64_t>(WholeFractals(matrix.rows()) - params.mStartPt, UINT16_MAX));
+  params.kStartPt.Check(site, "kStartPt");
+  CheckField(site, "kExtension", params.kExtension, 1,
+             std::min<int64_t>(matrix.columns() - params.kStartPt, UINT16_MAX));
+  if ((params.mStartPt | params.mExtension) % kFractalRows != 0 ||
+      (params.channelSize | params.kStartPt | params.kExtension) * size % kBlockBytes != 0) {
+    Refuse(site, "alignment", "the 3-D LoadData is emulated only for whole fractals");
+  }
+}
+
+// The nearest value with HF32's mantissa, ties to even.
+[[maybe_unused]] Fractals RoundedToHf32(Fractals matrix, int64_t rows, int64_t strips,
+                                        std::vector<uint8_t>& copy) {
+  constexpr uint32_t kDropped = 23 - kChip.hf32_mantissa_bits;
+  const uint8_t* end = matrix.Block(WholeFractals(rows) - 1, strips - 1) + kBlockBytes;
+  copy.assign(static_cast<const uint8_t*>(matrix.data), end);
+  for (size_t i = 0; i < copy.size(); i += sizeof(float)) {
+    const auto bits = simd::Load<uint32_t>(&copy[i]);
+    if ((bits & 0x7f800000) == 0x7f800000) continue;
+    const uint32_t half = (1U << (kDropped - 1)) - 1 + (bits >> kDropped & 1);
+    simd::Store(&copy[i], (bits + half) >> kDropped << kDropped);
+  }
+  matrix.data = copy.data();
+  return matrix;
 }
 
 // The taints of each row of an operand, combined.
@@ -182,28 +290,43 @@ std::vector<uint8_t> RowTaints(const Fractals& matrix, int64_t rows, int64_t byt
   }
 }
 
-// What the ND2NZ and DN2NZ copies share. `bursts` says how the matrix lies in GM.
+// Rows that adjoin in GM are one burst, but each still takes a block's time.
+[[maybe_unused]] void ChargeRows(Core& core, int64_t rows, int64_t bytes, int64_t pitch) {
+  const int64_t least = pitch == bytes ? std::max<int64_t>(bytes, kBlockBytes) : bytes;
+  core.ChargeCopy(rows, least, pitch == bytes ? least : pitch, true);
+}
+
+// What the ND2NZ and DN2NZ copies share. `bursts` says how a matrix lies in GM, and `matrices` how
+// they follow one another there and in L1.
 template <typename Params>
 void CheckCopyIn(const Local& dst, const uint8_t* base, const uint8_t* src, const Params& params,
-                 const Bursts& bursts, Site site) {
+                 const Bursts& bursts, const Bursts& matrices, Site site) {
   const int64_t strips = Strips(params.dValue, dst.size);
   CheckField(site, "nValue", params.nValue, 1, 16384);
   CheckField(site, "dstNzC0Stride", params.dstNzC0Stride, 1, 16384);
   CheckField(site, "dstNzNStride", params.dstNzNStride, 1, 16384);
-  if (strips > 1 && params.dstNzC0Stride <= (params.nValue - 1) * params.dstNzNStride) {
+  const int64_t height = (params.nValue - 1) * params.dstNzNStride + 1;
+  const int64_t step = matrices.local_pitch / kBlockBytes;
+  if ((matrices.count > 1 && step < height) ||
+      (strips > 1 && params.dstNzC0Stride < (matrices.count - 1) * step + height)) {
     Refuse(site, "overlap", "the strips of a copy into NZ overlap");
   }
   Core& core = Core::Current();
   core.Issue(Pipe::kMte2, site);
   Expect(dst, Space::kL1, "a copy into NZ", site);
-  core.ChargeCopy(bursts.count, bursts.bytes, bursts.global_pitch, true);
-  for (int64_t i = 0; i < bursts.count; ++i) {
-    core.LoadGlobal(base, src + i * bursts.global_pitch, bursts.bytes);
-  }
-  for (int64_t row = 0; row < params.nValue; ++row) {
-    for (int64_t strip = 0; strip < strips; ++strip) {
-      const int64_t block = row * params.dstNzNStride + strip * params.dstNzC0Stride;
-      std::memset(core.Write(dst.data + block * kBlockBytes, kBlockBytes), 0, kBlockBytes);
+  ChargeRows(core, matrices.count * bursts.count, bursts.bytes, bursts.global_pitch);
+  for (int64_t matrix = 0; matrix < matrices.count; ++matrix, src += matrices.global_pitch) {
+    for (int64_t i = 0; i < bursts.count; ++i) {
+      core.LoadGlobal(base, src + i * bursts.global_pitch, bursts.bytes);
+    }
+    const int64_t at_once = params.dstNzNStride == 1 ? params.nValue.value : 1;
+    for (int64_t row = 0; row < params.nValue; row += at_once) {
+      for (int64_t strip = 0; strip < strips; ++strip) {
+        const int64_t block =
+            matrix * step + row * params.dstNzNStride + strip * params.dstNzC0Stride;
+        std::memset(core.Write(dst.data + block * kBlockBytes, at_once * kBlockBytes), 0,
+                    at_once * kBlockBytes);
+      }
     }
   }
 }
@@ -226,24 +349,33 @@ void CopyIn(Local dst, const uint8_t* base, const uint8_t* src, const AscendC::N
             Site site) {
   const int64_t bytes = params.dValue * dst.size;
   const int64_t pitch = params.srcDValue * dst.size;
+  const Bursts matrices = {params.ndNum, 0, params.srcNdMatrixStride * dst.size,
+                           params.dstNzMatrixStride * dst.size};
   if constexpr (kStrict) {
-    CheckField(site, "ndNum, of which only 1 is emulated,", params.ndNum, 1, 1);
+    CheckField(site, "ndNum", params.ndNum, 1, 4095);
     params.dValue.Check(site, "dValue", 1);
     params.srcDValue.Check(site, "srcDValue", 1);
-    CheckCopyIn(dst, base, src, params, {params.nValue, bytes, pitch, 0}, site);
+    params.srcNdMatrixStride.Check(site, "srcNdMatrixStride");
+    CheckField(site, "dstNzMatrixStride", params.dstNzMatrixStride, 0, 16384);
+    if (matrices.local_pitch % kBlockBytes != 0)
+      Refuse(site, "alignment", "dstNzMatrixStride is not a whole number of blocks");
+    CheckCopyIn(dst, base, src, params, {params.nValue, bytes, pitch, 0}, matrices, site);
   }
   FlushLoads();
   const int64_t strip_step = params.dstNzC0Stride * kBlockBytes;
   const int64_t row_step = params.dstNzNStride * kBlockBytes;
-  for (int64_t row = 0, rows = params.nValue; row < rows; ++row, src += pitch) {
-    uint8_t* to = dst.data + row * row_step;
-    if (pitch != bytes) Prefetch<false>(src, 4 * pitch, bytes);
-    int64_t done = 0;
-    for (; done + kBlockBytes <= bytes; done += kBlockBytes, to += strip_step)
-      std::memcpy(to, src + done, kBlockBytes);
-    if (done == bytes) continue;
-    std::memset(to, 0, kBlockBytes);
-    CopyShort<kBlockBytes / 2>(to, src + done, bytes - done);
+  for (int64_t matrix = 0; matrix < matrices.count; ++matrix) {
+    const uint8_t* from = src + matrix * matrices.global_pitch;
+    for (int64_t row = 0, rows = params.nValue; row < rows; ++row, from += pitch) {
+      uint8_t* to = dst.data + matrix * matrices.local_pitch + row * row_step;
+      if (pitch != bytes) Prefetch<false>(from, 4 * pitch, bytes);
+      int64_t done = 0;
+      for (; done + kBlockBytes <= bytes; done += kBlockBytes, to += strip_step)
+        std::memcpy(to, from + done, kBlockBytes);
+      if (done == bytes) continue;
+      std::memset(to, 0, kBlockBytes);
+      CopyShort<kBlockBytes / 2>(to, from + done, bytes - done);
+    }
   }
 }
 
@@ -256,7 +388,8 @@ void CopyIn(Local dst, const uint8_t* base, const uint8_t* src, const AscendC::D
     CheckField(site, "dValue", params.dValue, 1, (1 << 21) - 1);
     CheckField(site, "srcDValue", static_cast<int64_t>(params.srcDValue), 1,
                (int64_t{1} << 40) - 1);
-    CheckCopyIn(dst, base, src, params, {params.dValue, params.nValue * dst.size, pitch, 0}, site);
+    CheckCopyIn(dst, base, src, params, {params.dValue, params.nValue * dst.size, pitch, 0},
+                {1, 0, 0, 0}, site);
   }
   FlushLoads();
   const int64_t width = kBlockBytes / dst.size;
@@ -270,21 +403,25 @@ void CopyIn(Local dst, const uint8_t* base, const uint8_t* src, const AscendC::D
   }
 }
 
-void Fill(Local dst, const AscendC::InitConstValueParams<uint16_t>& params, Site site) {
+void Fill(Local dst, const AscendC::InitConstValueParams<uint32_t>& params, Site site) {
   const int64_t bytes = params.blockNum * kBlockBytes;
   if constexpr (kStrict) {
-    CheckField(site, "repeatTimes, of which only 1 is emulated,", params.repeatTimes, 1, 1);
-    CheckField(site, "initValue, of which only 0 is emulated,", params.initValue, 0, 0);
+    CheckField(site, "repeatTimes", params.repeatTimes, 1, INT16_MAX);
     CheckField(site, "blockNum", params.blockNum, 1, INT16_MAX);
+    CheckField(site, "dstGap", params.dstGap, 0, INT16_MAX);
     Core& core = Core::Current();
     core.Issue(Pipe::kMte2, site);
     Expect(dst, Space::kL1, "InitConstValue", site);
-    core.pipes().Occupy(Pipe::kMte2, kChip.least_copy_cycles + static_cast<double>(bytes) /
-                                                                   hardware::kL0ALoadBytesPerCycle);
-    std::memset(core.Write(dst.data, bytes), 0, bytes);
+    core.pipes().Occupy(Pipe::kMte2,
+                        kChip.least_copy_cycles + static_cast<double>(params.repeatTimes * bytes) /
+                                                      hardware::kL0ALoadBytesPerCycle);
   }
   FlushLoads();
-  std::memset(dst.data, 0, bytes);
+  for (int64_t i = 0; i < params.repeatTimes; ++i) {
+    uint8_t* to = dst.data + i * (bytes + params.dstGap * kBlockBytes);
+    if constexpr (kStrict) std::memset(Core::Current().Write(to, bytes), 0, bytes);
+    std::fill_n(reinterpret_cast<uint32_t*>(to), bytes / sizeof(uint32_t), params.initValue);
+  }
 }
 
 void Load(Local dst, Local src, const AscendC::LoadData2DParams& params, Site site) {
@@ -292,7 +429,7 @@ void Load(Local dst, Local src, const AscendC::LoadData2DParams& params, Site si
     params.repeatTimes.Check(site, "repeatTimes");
     params.srcStride.Check(site, "srcStride");
     params.dstGap.Check(site, "dstGap");
-    StartLoad(dst, src, params.repeatTimes, site);
+    StartLoad(dst, src, static_cast<double>(params.repeatTimes) * LoadCycles(dst.space), site);
   }
   FlushLoads();
   for (int64_t i = 0; i < params.repeatTimes; ++i) {
@@ -311,44 +448,92 @@ void Load(Local dst, Local src, const AscendC::LoadData2DParamsV2& params, Site 
     if (params.ifTranspose && src.size == 4 && params.kStep % 2 != 0) {
       Refuse(site, "alignment", "transposing floats needs an even kStep");
     }
-    StartLoad(dst, src, params.mStep * params.kStep, site);
+    StartLoad(dst, src, static_cast<double>(params.mStep * params.kStep) * LoadCycles(dst.space),
+              site);
   }
-  if constexpr (kStrict) return Move2D{dst, src, params}.Run();
+  const Placement load = {
+      {dst.data, kFractalBytes, params.dstStride * kFractalBytes},
+      {src.data, kFractalBytes, params.srcStride * kFractalBytes, params.ifTranspose},
+      params.mStep,
+      params.kStep,
+      src.size};
+  if constexpr (kStrict) {
+    const uint8_t* taints = nullptr;
+    for (int64_t strip = load.strips; strip-- > 0;)
+      taints = Core::Current().Read(load.src.Block(0, strip), load.bands * kFractalBytes);
+    load.MoveTaints(taints);
+    return load.Run();
+  }
   Flush(DeferredLoad(dst.space));
-  DeferredLoad(dst.space) = {dst, src, params};
+  DeferredLoad(dst.space) = load;
 }
 
 void Discard(const Buffer& operand) {
-  std::optional<Move2D>& load = DeferredLoad(operand.space);
+  std::optional<Placement>& load = DeferredLoad(operand.space);
   if (load && load->dst.data >= operand.data && load->dst.data < operand.data + operand.bytes)
     load.reset();
 }
 
-void LoadImage(Local dst, Local src, int64_t rows, int64_t channels, int64_t taken_rows,
-               int64_t taken_channels, bool transposes, Site site) {
+// Expands the image into a matrix in NZ, which then takes the way of a 2-D load.
+void LoadImage(Local dst, Local src, const ImageParams& params, Site site) {
+  if constexpr (kStrict) CheckImageFields(params, src.size, site);
+  const ImageMatrix matrix(params, src.size);
+  const bool transposed = params.enTranspose || dst.space == Space::kL0B;
+  const int64_t rows = params.mExtension;
+  const int64_t taken = Strips(params.kExtension, src.size);
+  const int64_t strips = transposed ? Strips(WholeFractals(params.kExtension), src.size) : taken;
+  const int64_t dst_rows = transposed ? params.kExtension.value : rows;
   if constexpr (kStrict) {
-    if (kRegBase) Refuse(site, "chip", "the 950's 3-D LoadData needs SetLoadDataRepeat");
-    CheckField(site, "l1H x l1W", rows, 1, INT16_MAX);
-    CheckField(site, "mExtension", taken_rows, 1, rows);
-    CheckField(site, "kExtension", taken_channels, 1, channels);
-    if (taken_rows % kFractalRows != 0 || taken_channels % kSquareFloats != 0 ||
-        (dst.space == Space::kL0A && !transposes)) {
-      Refuse(site, "alignment", "the 3-D LoadData is emulated only to transpose whole squares");
+    if (kRegBase && Core::Current().cube_registers().load_dst_stride * kFractalRows !=
+                        WholeFractals(dst_rows)) {
+      Refuse(site, "chip", "this load needs SetLoadDataRepeatWithStride with a dstStride of ",
+             WholeFractals(dst_rows) / kFractalRows);
     }
-    StartLoad(dst, src, taken_rows / kFractalRows * Strips(taken_channels, src.size), site);
+    StartLoad(dst, src, static_cast<double>(taken) * matrix.Cycles(dst.space), site);
   }
-  const Fractals to = dst.space == Space::kL0A
-                          ? Fractals::Zz(dst.data, Strips(taken_rows, src.size))
-                          : Fractals::Nz(dst.data, taken_channels);
-  TransposeMatrix(to, {src.data, kFractalBytes, rows * kBlockBytes}, taken_rows, taken_channels,
-                  src.size);
+  Flush(DeferredLoad(dst.space));
+  struct alignas(kCacheLine) Fractal {
+    uint8_t bytes[kFractalBytes];
+  };
+  thread_local std::array<std::vector<Fractal>, 2> expanded;
+  std::vector<Fractal>& memory = expanded[dst.space == Space::kL0B ? 1 : 0];
+  memory.resize(std::max<size_t>(memory.size(), rows / kFractalRows * strips));
+  std::vector<uint8_t> taints(kStrict ? rows * strips * kBlockBytes : 0, kNeverWritten);
+  const int64_t step = params.strideW * kBlockBytes;
+  for (int64_t strip = 0; strip < taken; ++strip) {
+    matrix.ForEachRun(strip, [&](int64_t row, int64_t count, int64_t pixel) {
+      const int64_t offset = (strip * rows + row) * kBlockBytes;
+      const auto copy = [&](uint8_t* to, const uint8_t* from) {
+        for (int64_t i = 0; i < count; ++i, to += kBlockBytes) {
+          pixel < 0 ? std::memset(to, 0, kBlockBytes)
+                    : std::memcpy(to, from + i * step, kBlockBytes);
+        }
+      };
+      const uint8_t* from = src.data + std::max<int64_t>(pixel, 0) * kBlockBytes;
+      if constexpr (kStrict) {
+        copy(&taints[offset],
+             pixel < 0 ? nullptr : Core::Current().Read(from, (count - 1) * step + kBlockBytes));
+      }
+      copy(memory.front().bytes + offset, from);
+    });
+  }
+  Placement load = {Fractals::Nz(dst.data, dst_rows), Fractals::Nz(memory.front().bytes, rows),
+                    rows / kFractalRows, strips, src.size};
+  load.src.transposed = transposed;
+  if (!kRegBase && dst.space == Space::kL0A)
+    load.dst = Fractals::Zz(dst.data, transposed ? Strips(rows, src.size) : strips);
+  if constexpr (kStrict) {
+    load.MoveTaints(taints.data());
+    return load.Run();
+  }
+  DeferredLoad(dst.space) = load;
 }
 
 void Multiply(Local c, Local a, Local b, Type type, const AscendC::MmadParams& params, Site site) {
   const int64_t strips =
       Strips(params.kDirectionAlign ? WholeFractals(params.k) : params.k.value, a.size);
-  const Fractals left = kRegBase ? NzOperand(a, params.m) : Fractals::Zz(a.data, strips);
-  const Fractals right = NzOperand(b, params.n);
+  Fractals left = kRegBase ? NzOperand(a, params.m) : Fractals::Zz(a.data, strips);
+  Fractals right = NzOperand(b, params.n);
   if constexpr (kStrict) {
     CheckField(site, "m (with 1, A is read as a plain vector)", params.m, 2, 4095);
     CheckField(site, "n", params.n, 1, 4095);
@@ -364,7 +549,15 @@ void Multiply(Local c, Local a, Local b, Type type, const AscendC::MmadParams& p
     CheckMultiply(c, left, right, a.size, params);
     const int64_t squares =
         WholeFractals(params.m) / kFractalRows * (WholeFractals(params.n) / kFractalRows);
-    const int64_t depth = type == Type::kFloat ? kChip.float_depth_per_cycle : kFractalRows;
+    int64_t depth = type == Type::kFloat ? kChip.float_depth_per_cycle : kFractalRows;
+    if (type == Type::kFloat && core.cube_registers().hf32_since) {
+      if (!core.cube_registers().ties_to_even)
+        Refuse(site, "rounding", "HF32's rounding is unknown until SetHF32TransMode");
+      thread_local std::array<std::vector<uint8_t>, 2> copies;
+      left = RoundedToHf32(left, params.m, Strips(params.k, a.size), copies[0]);
+      right = RoundedToHf32(right, params.n, Strips(params.k, a.size), copies[1]);
+      depth = hardware::kHf32DepthPerCycle;
+    }
     const int64_t cycles = squares * ((params.k + depth - 1) / depth);
     core.pipes().Occupy(Pipe::kCube, cost::kCubeStartupCycles + static_cast<double>(cycles));
     // The vendor requires no barrier after a product of 10 fractals or more.
@@ -391,7 +584,7 @@ void CopyOut(const uint8_t* base, uint8_t* dst, Type type, Local src,
     core.CheckKeepsNonFinite(site);
     core.Issue(Pipe::kFixpipe, site);
     Expect(src, Space::kL0C, "Fixpipe", site);
-    core.ChargeCopy(params.mSize, params.nSize * size, params.dstStride * size, true);
+    ChargeRows(core, params.mSize, params.nSize * size, params.dstStride * size);
   }
   const int64_t columns = params.nSize;
   for (int64_t row = 0, rows = params.mSize; row < rows; ++row) {

@@ -44,7 +44,7 @@ class SimtChecker {
     const double issue =
         static_cast<double>(warp_accesses_ + longest_in_warp_) * cost::kSimtWarpAccessCycles;
     const double transfer =
-        core_.TransferCycles(static_cast<double>(misses_ * kLineBytes), cost::kCoreLoadGbPerS);
+        core_.TransferCycles(static_cast<double>(misses_ * kLineBytes), hardware::kCoreLoadGbPerS);
     const double wait = misses_ > 0 ? core_.Cycles(cost::kCopyLatencyUs) : 0;
     core_.EndFunction(cost::kSimtStartupCycles + wait + std::max(issue, transfer));
   }

@@ -17,7 +17,7 @@ void RunOnAiCores(const Grid& grid, LaunchContext& context, const std::function<
   CheckField(site, "the number of blocks", blocks, 1, machine.cores);
   GlobalMemory global(context.regions);
   LaunchReport& report = context.report;
-  const double launch_us = cost::kLaunchUs + cost::kLaunchPerCoreUs * (blocks - 1) +
+  const double launch_us = hardware::kLaunchUs + kChip.launch_us_per_core * (blocks - 1) +
                            (grid.declared_ub_bytes > 0 ? cost::kSimtLaunchUs : 0);
   double slowest_us = 0;
   for (uint32_t index = 0; index < blocks; ++index) {
@@ -57,8 +57,8 @@ void RunOnAiCpu(const Grid& grid, LaunchContext& context, const std::function<vo
     (region.output ? report.bytes_written : report.bytes_read) += region.payload_bytes;
   }
   report.estimated_us =
-      cost::kLaunchUs + static_cast<double>(report.bytes_read + report.bytes_written) /
-                            (1000.0 * context.machine.hbm_gb_per_s);
+      hardware::kLaunchUs + static_cast<double>(report.bytes_read + report.bytes_written) /
+                                (1000.0 * context.machine.hbm_gb_per_s);
 }
 
 }  // namespace

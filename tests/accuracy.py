@@ -28,7 +28,7 @@ def call_on_npu(operator, inputs, attributes, outs):
     """Sends a call's host arrays to the device, and brings its results back."""
     hosts = [as_tensor(out) for out in outs]
     there = tuple(None if out is None else to_npu(out) for out in hosts)
-    moved = tuple(to_npu(as_tensor(x)) for x in inputs)
+    moved = tuple(x if x is None else to_npu(as_tensor(x)) for x in inputs)
     try:
         found = call(operator, moved, attributes, there)
     finally:  # A refusal must have left them as they were.

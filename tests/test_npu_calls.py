@@ -7,6 +7,8 @@ import ascops.torch
 import pytest
 import torch
 from ascops._runtime import library, torch_kind
+from ascops._runtime.call import cached_plan
+from ascops._runtime.library import Library, outputs_last
 
 from tests.conftest import STAND_IN
 from tests.test_npu_stand_in import FRACTAL_NZ, device
@@ -124,3 +126,22 @@ def test_a_library_without_kernels_for_the_chip_names_the_fix(monkeypatch, tmp_p
     x = torch.ones(11, 17).to("npu")
     with ascops.torch.enabled("npu"), pytest.raises(ascops.AclnnError, match="no kernels for this"):
         x.mean(1)
+
+
+@pytest.mark.parametrize("allowed", [True, False])
+def test_only_the_override_follows_allow_hf32(allowed, monkeypatch):
+    types, first_phase = [], Library.first_phase
+
+    def recording(library, entry, arguments):
+        types.append(dict(zip(outputs_last(entry), arguments, strict=True))["cubeMathType"])
+        return first_phase(library, entry, arguments)
+
+    cached_plan.cache_clear()
+    monkeypatch.setattr(Library, "first_phase", recording)
+    monkeypatch.setattr(device.conv, "allow_hf32", allowed)
+    x, weight = (torch.ones(1, 1, size).to("npu").requires_grad_() for size in (5, 2))
+    with ascops.torch.enabled("npu", "convolution", always=True):
+        y = torch.conv1d(x, weight)
+        y.backward(y.detach())
+        ascops.convolution(x.detach(), weight.detach(), None, 2, 0, 1, False, 0, 1)
+    assert types == [allowed, allowed, 0]

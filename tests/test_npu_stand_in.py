@@ -95,6 +95,7 @@ class Device(_DummyBackendModule):
         self.streams = [Stream(), Stream()]
         self.capturing = None
         self.private = {}
+        self.conv = SimpleNamespace(allow_hf32=True)
 
     def current_stream(self, place=None):
         return self.streams[self.index if place is None else place.index]
@@ -229,9 +230,8 @@ def install():
         kernels.impl(
             view.default, lambda *a, op=view.default: op.redispatch(_CPU_KEYS, *a), "PrivateUse1"
         )
-    # These have a default kernel that would hide the fallback.
-    for whole in (aten.copy_.default, aten.convolution.default):
-        kernels.impl(whole, lambda *a, op=whole: _run_on_host(op, *a), "PrivateUse1")
+    # It has a default kernel that would hide the fallback.
+    kernels.impl(aten.copy_.default, lambda *a: _run_on_host(aten.copy_.default, *a), "PrivateUse1")
     for overload in (overload for each in REPLACEMENTS.values() for overload in each.overloads):
         original = torch.library.get_kernel(overload, "CPU")
         kernels.impl(overload, _run_original(overload, original), "PrivateUse1")

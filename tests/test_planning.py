@@ -6,7 +6,7 @@ import ascops
 import pytest
 from ascops._testing import cases
 
-from benchmarks.npu_model import with_batch
+from benchmarks.conv_layers import product
 from benchmarks.workloads import model_rows
 from tests.accuracy import A2, REGBASE
 
@@ -39,18 +39,18 @@ def test_launches_and_traffic_do_not_regress(soc, family):
 
 @pytest.mark.parametrize("soc", [A2, REGBASE])
 @pytest.mark.parametrize(
-    ("name", "launches", "traffic"),
+    ("name", "made", "launches", "traffic"),
     [
-        ("resnet-3x3-channels_last", 2, 1.3),
-        ("resnet-3x3-contiguous", 2, 2.4),
-        ("shortcut-contiguous", 3, 1.5),
-        ("mobilenet-channels_last", 1, 1.25),
-        ("mobilenet-contiguous", 1, 1.25),
+        ("resnet50-3x31-both-channels_last", "input", 1, 1.3),
+        ("resnet50-3x31-both-channels_last", "weight", 2, 2.5),
+        ("resnet50-stem-both-channels_last", "weight", 2, 2.5),
+        ("resnet50-first1-both-contiguous", "both", 3, 1.5),
+        ("resnext-groups2-both-channels_last", "both", 5, 1.6),
     ],
 )
-def test_convolution_traffic_does_not_regress(soc, name, launches, traffic):
-    (row,) = (row for row in model_rows() if row["id"] == f"{name}-bfloat16")
-    case = cases.build(row if "mobilenet" in name else with_batch(row, 32))
+def test_convolution_traffic_does_not_regress(soc, name, made, launches, traffic):
+    (row,) = (row for row in model_rows(for_npu=True) if row["id"] == f"{name}-bfloat16")
+    case = cases.build(product(row, made))
     with ascops.emulate(soc) as trace:
         compulsory = case.compulsory_bytes(case.run())
     assert len(trace.launches) <= launches

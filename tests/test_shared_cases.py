@@ -49,10 +49,6 @@ def table_rows(huge):
 def test_table_row(mode, row):
     case = cases.build(row)
     with running_in(mode):
-        if row["attrs"].get("transposed"):
-            with pytest.raises(ascops.AclnnError, match="transposed"):
-                case.run()
-            return
         got = case.run()
     assert case.error_share(got) <= 1
 

@@ -8,6 +8,7 @@ import re
 import ascops
 import pytest
 import torch
+from ascops._testing.conv import output_shape
 
 CALLS_PER_FAMILY = int(os.environ.get("ASCOPS_SWEEP_CALLS", "3400"))
 FLOATS = [torch.float32, torch.float16, torch.bfloat16]
@@ -142,8 +143,25 @@ def convolution(draw):
     )
     dtype = draw.choice(FLOATS)
     tensors = [draw.tensor(shape, dtype) for shape in shapes]
+    stride, padding, dilation = window
+    spans = ((k - 1) * d + 1 for k, d in zip(kernel, dilation, strict=True))
+    axes = zip(cells, spans, stride, padding, strict=True)
+    transposed = draw.random() < 0.3
+    extra = [(size + 2 * p - span) % s * transposed for size, span, s, p in axes]
+    grad, x, weight = tensors[1::-1] + tensors[2:] if transposed else tensors
+    attributes = (*window, transposed, extra, groups)
+    if draw.random() < 0.3:
+        return ascops.convolution, x, weight, draw.tensor(grad.shape[1:2], dtype), *attributes
     mask = [draw.random() < 0.8 for _ in range(3)]
-    return ascops.convolution_backward, *tensors, None, *window, False, [0], groups, mask
+    return ascops.convolution_backward, grad, x, weight, None, *attributes, mask
+
+
+def result_bytes(function, arguments):
+    if function is ascops.convolution_backward:
+        wanted = zip(arguments[1:3], arguments[-1], strict=False)
+        return sum(a.numel() * a.itemsize for a, made in wanted if made)
+    x, weight, _, *attributes = arguments
+    return math.prod(output_shape(x.shape, weight.shape, *attributes)) * x.itemsize
 
 
 @pytest.mark.parametrize(
@@ -167,7 +185,12 @@ def test_every_valid_call_has_a_plan(family):
             refusals.append(f"{soc} {error} {shown}")
             continue
         assert all(1 <= launch.cores <= 128 for launch in plan.launches)
-        if family is not convolution:
+        if family is convolution:
+            sizes = [a.numel() * a.itemsize for a in arguments if torch.is_tensor(a)]
+            assert (
+                plan.workspace_bytes <= 2 * (sum(sizes) + result_bytes(function, arguments)) + 2**24
+            )
+        else:
             assert len(plan.launches) <= 1 + (family is mean)
             assert plan.workspace_bytes <= 2**24
     assert not refusals, f"{len(refusals)} refused:\n" + "\n".join(refusals[:8])

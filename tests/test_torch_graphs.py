@@ -59,6 +59,8 @@ STORED_SCHEMAS = [
     "adaptive_max_pool3d_backward(Tensor grad_output, Tensor self, Tensor indices) -> Tensor",
     "max_pool3d_with_indices_backward(Tensor grad_output, Tensor self, int[3] kernel_size, "
     "int[3] stride, int[3] padding, int[3] dilation, bool ceil_mode, Tensor indices) -> Tensor",
+    "convolution(Tensor input, Tensor weight, Tensor? bias, SymInt[] stride, SymInt[] padding, "
+    "SymInt[] dilation, bool transposed, SymInt[] output_padding, SymInt groups) -> Tensor",
     "convolution_backward(Tensor grad_output, Tensor input, Tensor weight, SymInt[]? bias_sizes, "
     "SymInt[] stride, SymInt[] padding, SymInt[] dilation, bool transposed, "
     "SymInt[] output_padding, SymInt groups, bool[3] output_mask) -> (Tensor, Tensor, Tensor)",
@@ -386,15 +388,15 @@ def test_inductor_neither_lowers_nor_decomposes_our_operators():
 
 
 def test_a_graph_keeps_what_we_do_not_take_or_were_not_asked_to():
-    weight = torch.randn(2, 2, 3, 3, requires_grad=True)
+    weight = torch.randn(2, 2, 3, 3, dtype=torch.float64, requires_grad=True)
 
     def function(x):
-        return F.avg_pool2d(F.conv_transpose2d(x, weight), 2).mean()
+        return F.avg_pool2d(F.conv2d(x.double(), weight), 2).mean()
 
     backend, x = ascops.torch.backend("eager", ["convolution", "avg_pool"]), torch.randn(1, 2, 4, 4)
     compiled = torch.compile(function, backend=backend, fullgraph=True)
     torch.testing.assert_close(*(torch.autograd.grad(f(x), weight) for f in (compiled, function)))
-    assert stats().ran == {"avg_pool2d_backward": 1}
+    assert stats().ran == {"avg_pool2d": 1, "avg_pool2d_backward": 1}
 
 
 def test_the_override_is_not_traced_during_a_graph_break():

@@ -22,6 +22,7 @@ REACHES = {
     **{f"adaptive_avg_pool{n}d": f"adaptive_avg_pool{max(n, 2)}d_backward" for n in (1, 2, 3)},
     "max_pool3d": "max_pool3d_with_indices_backward",
     **{f"conv{n}d": "convolution_backward" for n in (1, 2, 3)},
+    **{f"conv_transpose{n}d": "convolution_backward" for n in (1, 2, 3)},
 }
 INFOS = {info.full_name.removeprefix("nn.functional."): info for info in op_db}
 EXPECTED_REASONS = {"an empty tensor", "complex to real"}
@@ -78,7 +79,7 @@ def test_samples(name, dtype, where, layout):
         _, expected = forward_and_backward(
             info, sample, lambda x, to=wide: layout(x.to(to)), cotangent
         )
-        if name != "mean" and "avg" not in name:  # The forward pass is PyTorch's.
+        if not any(word in name for word in ("mean", "avg", "conv")):  # PyTorch's forward pass.
             got, expected = got[1:], expected[1:]
         for ours, theirs in zip(got, expected, strict=True):
             tolerances = {}

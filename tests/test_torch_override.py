@@ -152,15 +152,14 @@ def test_what_pytorch_refuses_raises_pytorchs_error(call):
 def test_stats_say_why_a_call_was_passed_on():
     with enabled(always=True):
         torch.ones(2).mean(dtype=torch.float16)
-        for dtype, convolve in ((torch.float64, F.conv2d), (torch.float32, F.conv_transpose2d)):
-            convolve(X.to(dtype), G.to(dtype, copy=True).requires_grad_()).sum().backward()
+        F.conv2d(X.double(), G.double().requires_grad_()).sum().backward()
         stray = aten.adaptive_max_pool2d_backward(G, X, torch.zeros(G.shape).long())
     assert stray[0, 0, 0, 0] == 4
     *reasons, (_, refusal) = stats().passed
     assert reasons == [
         ("mean", "a narrowing dtype"),
+        ("convolution", "dtype torch.float64"),
         ("convolution_backward", "dtype torch.float64"),
-        ("convolution_backward", "a transposed convolution"),
     ]
     assert "indices holds _" in refusal
     assert str(stats()).endswith("0 calls ran on ascops, 4 were passed on")

@@ -107,6 +107,29 @@ def test_a_convolution_gradient_keeps_its_graph(where, mask, stride):
     torch.testing.assert_close(got, slopes(aten.convolution_backward), rtol=1e-5, atol=1e-5)
 
 
+@pytest.mark.parametrize("transposed", [False, True])
+@pytest.mark.parametrize("padding", [[1, 0], [0, 1, 2, 0]])
+def test_a_convolution_has_two_derivatives(transposed, padding):
+    torch.manual_seed(0)
+    shapes = ((2, 4, 5, 4), (4, 2, 3, 2), (4,))
+    tensors = [torch.randn(shape, requires_grad=True) for shape in shapes]
+    window = ([2, 1], [0, 0], [1, 2], transposed, [int(transposed), 0], 2)
+    sides = [*padding[2:], *padding[:2]] if len(padding) == 4 else [0, 0, 1, 1]
+
+    def theirs(x, *others):
+        y = aten.convolution(
+            x if transposed else torch.nn.functional.pad(x, sides), *others, *window
+        )
+        return torch.nn.functional.pad(y, [-amount * transposed for amount in sides])
+
+    def slopes(y):
+        first = torch.autograd.grad(y.square().mean(), tensors, create_graph=True)
+        return y, first, torch.autograd.grad(sum(each.square().sum() for each in first), tensors)
+
+    got = slopes(ascops.convolution(*tensors, window[0], padding, *window[2:]))
+    torch.testing.assert_close(got, slopes(theirs(*tensors)), rtol=1e-4, atol=1e-5)
+
+
 def test_conv2d_input_keeps_its_graph():
     torch.manual_seed(0)
     tensors = [torch.randn(shape, requires_grad=True) for shape in ((4, 3, 3, 3), (2, 4, 3, 3))]
@@ -275,7 +298,8 @@ def test_convolution_gradients_have_pytorchs_strides(axes, dtype):
         )
         arguments = (*tensors, [8], [1], [0], [1], False, [0], groups, [True] * 3)
         got, expected = (f.convolution_backward(*arguments) for f in (ascops, aten))
-        for ours, theirs in zip(got, expected, strict=True):
+        outputs = (f.convolution(*tensors[1:], None, *arguments[4:-1]) for f in (ascops, aten))
+        for ours, theirs in (*zip(got, expected, strict=True), outputs):
             assert ours.squeeze().stride() == theirs.squeeze().stride(), (
                 batch,
                 kernel,

@@ -25,6 +25,7 @@
 // Errors name a parameter as the header does. ARG of a tensor reads only its shape and dtype.
 #define ARG(parameter) ::ascops::Named(parameter, #parameter)
 #define INPUT(parameter) (::ascops::Input{ARG(parameter)})
+#define OPTIONAL_INPUT(parameter) (::ascops::OptionalInput{INPUT(parameter)})
 
 namespace ascops {
 
@@ -36,6 +37,9 @@ struct Named {
 };
 
 struct Input : Named<const aclTensor*> {};
+struct OptionalInput {
+  Input input;
+};
 
 class FirstPhase {
  public:
@@ -93,6 +97,9 @@ class FirstPhase {
     return ReadTensor(shape.value, shape.name).tensor;
   }
   Tensor Read(const Input& input) { return AddOperand(ReadTensor(input.value, input.name)); }
+  std::optional<Tensor> Read(const OptionalInput& given) {
+    return given.input.value != nullptr ? std::optional(Read(given.input)) : std::nullopt;
+  }
 
   Tensor AddOperand(Operand operand) {
     operand.tensor.operand = static_cast<int>(operands_.size());

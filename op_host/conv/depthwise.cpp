@@ -1,223 +1,214 @@
 // Chooses the depthwise kernel's slices and patches.
-#include <cmath>
 #include <numeric>
 
-#include "op_host/conv/tiles.h"
+#include "op_host/conv/prices.h"
+#include "op_kernel/conv/depthwise_tiling.h"
 
 namespace ascops {
 namespace {
 
-// More taps than this would make the vector unit's sums too long to stay accurate, as would a
-// weight gradient's patch with a longer side.
-constexpr int64_t kMostTaps = 240;
-constexpr int64_t kLongestWeightSide = 96;
-
 class DepthwiseSearch {
  public:
-  DepthwiseSearch(const ConvShape& shape, const Layout& grads, const Layout& cells,
-                  bool for_weights, const Chip& chip)
-      : shape_(shape),
+  DepthwiseSearch(const DepthwiseTiling& start, PartLimits parts, const Chip& chip)
+      : trial_(start),
+        parts_(parts),
         chip_(chip),
-        cores_(CoresForProducts(shape, chip.vector_cores, chip)),
+        cores_(CoresForProduct(shape_, chip.vector_cores, chip)),
         search_(trial_, [this](const TileSizes& sizes) { return Price(sizes); }) {
-    trial_.shape = shape;
-    trial_.for_weights = for_weights;
-    trial_.grad_bytes = grads.SpanBytes();
-    if (!for_weights) trial_.dst_bytes = cells.SpanBytes();
-    const int64_t units = CeilDiv<int64_t>(shape.groups, kTransposeRows);
+    const int64_t units = CeilDiv<int64_t>(shape_.groups, kTransposeRows);
     search_.AddAxis(units, std::min<int64_t>(units, 16));
-    for (const ConvAxis& axis : {shape.axes[1], shape.axes[2]}) {
-      const int64_t longest = kLongestWeightSide * std::min<int64_t>(axis.stride, 64);
-      search_.AddAxis(axis.dst_size,
-                      for_weights ? std::min(axis.dst_size, longest) : axis.dst_size);
+    for (const ConvAxis& axis : {shape_.axes[1], shape_.axes[2]}) {
+      const int64_t strides = CeilDiv(axis.DstSize(shape_.to_cells), axis.Phases(shape_.to_cells));
+      search_.AddAxis(strides, strides);
     }
   }
 
-  Launch Run(int64_t& parts) {
-    const ConvAxis& w = shape_.axes[2];
-    const bool planes = chip_.regbase && !trial_.for_weights &&
-                        !HasChannelsLast(shape_.grad, w.src_size) &&
-                        !HasChannelsLast(shape_.cells, w.dst_size);
+  PricedLaunch Run() {
     const TileSizes& limits = search_.limits();
-    PatchPlan::ForEachSharing(shape_, [&](uint32_t apart) {
-      for (const Method method : {Method{apart}, Method::ByRows(apart), Method::ByPlane(apart)}) {
-        if ((method.by_plane && !planes) || (method.by_rows && trial_.for_weights)) continue;
-        trial_.method = method;
-        const bool whole_rows = search_.Grow({1, 1, limits[2]});
-        const bool full_lanes =
-            search_.Grow({method.by_plane ? 1 : std::min<int64_t>(limits[0], 4), 1, 1});
-        if (!whole_rows && !full_lanes) search_.Grow({1, 1, 1});
-      }
-    });
-    if (search_.best_cycles() == kImpossible) throw NoFit("no patch fits this filter");
+    for (const int64_t units : {int64_t{1}, std::min<int64_t>(limits[0], 4)}) {
+      search_.Grow({units, 1, limits[2]});
+      search_.Grow({units, 1, 1});
+    }
+    if (search_.best_cycles() == kImpossible) return {};
     search_.Refine();
     const DepthwiseTiling& best = search_.best();
-    parts = best.parts;
     const int64_t slices = CeilDiv<int64_t>(shape_.groups, best.slice);
-    return MakeConvLaunch("conv_backprop_depthwise", best, std::min(cores_, slices * parts),
-                          slices * best.tiles, " tiles of ", best.patching.cells[0], " x ",
-                          best.patching.cells[1], " cells and ", best.slice,
-                          " channels\nlocal buffers: ", best.buffers.TotalBytes(), " bytes");
+    const int64_t blocks = std::min(cores_, slices * best.parts);
+    const bool forward = !shape_.to_cells && !shape_.for_weights;
+    return {
+        MakeConvLaunch(forward ? "conv_forward_depthwise" : "conv_backprop_depthwise", best, blocks,
+                       "patches of ", best.patch[0], " x ", best.patch[1], ", slices of ",
+                       best.slice, " groups\nlocal buffers: ", best.buffers.TotalBytes(), " bytes"),
+        search_.best_cycles() / chip_.mhz, shape_.for_weights ? best.parts : 1};
   }
 
  private:
-  struct Method {
-    uint32_t apart;
-    bool by_plane = false;
-    bool by_rows = false;
-
-    static Method ByRows(uint32_t apart) { return {apart, /*by_plane=*/false, /*by_rows=*/true}; }
-    static Method ByPlane(uint32_t apart) { return {apart, /*by_plane=*/true}; }
-  };
-  struct Trial : DepthwiseTiling {
-    Method method;
-  };
-
-  // A single channel counts as first, unless its rows are strided.
-  bool HasChannelsLast(const ImageStrides& image, int64_t columns) const {
-    if (shape_.groups > 1) return image.channel == 1;
-    return image.cell[2] != 1 && columns > 1;
+  // A single group counts as first, unless its rows are strided.
+  SliceOrder OrderOf(const ImageStrides& image, int64_t width, int64_t rows,
+                     bool whole_rows) const {
+    if (shape_.groups > 1 ? image.group == 1 : image.cell[2] != 1 && width > 1)
+      return SliceOrder::kChannelsLast;
+    return rows == 1 || (whole_rows && image.cell[1] == width) ? SliceOrder::kPlanes
+                                                               : SliceOrder::kRows;
   }
 
+  // The sizes count 16 groups, and then whole strides of the cells or single windows.
   double Price(const TileSizes& sizes) {
-    if (trial_.method.by_plane && sizes[0] > 1) return kImpossible;
-    const PatchPlan patch(shape_, sizes[1], sizes[2], trial_.method.apart);
-    const int64_t* cells = patch.patching.cells;
-    const auto lanes =
-        static_cast<uint32_t>(trial_.method.by_plane ? 1 : sizes[0] * kTransposeRows);
-    if (!patch.Fits() || std::max(patch.RegionSize(), cells[0] * cells[1]) * lanes > UINT16_MAX) {
-      return kImpossible;
-    }
-    trial_.patching = patch.patching;
+    const bool to_cells = shape_.to_cells;
+    const auto lanes = static_cast<uint32_t>(sizes[0] * kTransposeRows);
     trial_.slice = lanes;
-    trial_.tiles = patch.patches;
-    const auto order = [&](const ImageStrides& image, int64_t columns, int64_t rows,
-                           int64_t width) {
-      if (HasChannelsLast(image, columns)) return SliceOrder::kChannelsLast;
-      return rows == 1 || image.cell[1] == width ? SliceOrder::kPlanes : SliceOrder::kRows;
-    };
+    trial_.patches = shape_.images * shape_.axes[0].DstSize(to_cells);
+    int64_t wanted[2];
+    int64_t present[2];
+    for (size_t i = 0; i < 2; ++i) {
+      const ConvAxis& axis = shape_.axes[1 + i];
+      trial_.patch[i] = std::min(sizes[1 + i] * axis.Phases(to_cells), axis.DstSize(to_cells));
+      trial_.patches *= CeilDiv(axis.DstSize(to_cells), trial_.patch[i]);
+      wanted[i] = std::max<int64_t>(axis.Sources(to_cells, {0, trial_.patch[i]}).size(), 1);
+      present[i] = std::min(wanted[i], axis.SrcSize(to_cells));
+    }
+    const double most =
+        std::max(Real(wanted[0]) * Real(wanted[1]), Real(trial_.patch[0]) * Real(trial_.patch[1]));
+    if (most * lanes > UINT16_MAX) return kImpossible;
+    trial_.box_pitch = wanted[1];
     const ConvAxis& w = shape_.axes[2];
-    trial_.grad_order =
-        order(shape_.grad, w.src_size, patch.present[0], patch.whole_rows ? w.src_size : -1);
-    trial_.cell_order =
-        order(shape_.cells, w.dst_size, cells[0], cells[1] >= w.dst_size ? w.dst_size : -1);
-    const auto channels = static_cast<uint32_t>(std::min<int64_t>(lanes, shape_.groups));
-    const Rectangle windows(trial_.grad_order, shape_.grad, channels, patch.present[0],
-                            patch.present[1]);
-    const Rectangle tile(trial_.cell_order, shape_.cells, channels, cells[0], cells[1]);
-    const auto covers = [](const ConvAxis& axis) {
-      return axis.tap_step == axis.stride && axis.taps >= axis.stride;
-    };
-    trial_.one_pass = trial_.method.apart == 0 && shape_.axes[0].taps <= shape_.axes[0].tap_step &&
-                      covers(shape_.axes[1]) && covers(w);
-    if (!trial_.one_pass && trial_.method.by_rows) return kImpossible;
-    trial_.by_rows = trial_.method.by_rows;
-    trial_.direct = trial_.one_pass && !trial_.for_weights && !tile.NeedsTranspose(trial_.slice) &&
-                    (lanes == 1 || shape_.groups % kTransposeRows == 0) &&
-                    ((chip_.regbase && !trial_.by_rows) || shape_.result_dtype == Dtype::kFloat32);
-    if (!SizeBuffers(patch, windows, tile)) return kImpossible;
+    const bool whole_rows = trial_.patch[1] == w.DstSize(to_cells);
+    const Range across = w.Sources(to_cells, {0, trial_.patch[1]});
+    trial_.src_order =
+        OrderOf(shape_.src, w.SrcSize(to_cells), present[0],
+                whole_rows && across.begin <= 0 && across.end >= w.SrcSize(to_cells));
+    trial_.dst_order = OrderOf(shape_.dst, w.DstSize(to_cells), trial_.patch[0], whole_rows);
+    const auto groups = static_cast<uint32_t>(std::min<int64_t>(lanes, shape_.groups));
+    const Rectangle box(trial_.src_order, shape_.src, groups, present[0], present[1]);
+    const Rectangle patch(trial_.dst_order, shape_.dst, groups, trial_.patch[0], trial_.patch[1]);
+    trial_.direct = !shape_.for_weights && !patch.channels_first && shape_.dst_channels == 1 &&
+                    shape_.groups % kTransposeRows == 0 && shape_.result_dtype == Dtype::kFloat32;
+    if (!SizeBuffers(wanted[0] * wanted[1], box, patch)) return kImpossible;
 
     const int64_t slices = CeilDiv<int64_t>(shape_.groups, lanes);
-    trial_.parts = std::min(trial_.tiles, cores_ / std::gcd(cores_, slices));
-    if (trial_.for_weights)
-      trial_.parts = LimitParts(std::max(trial_.parts, trial_.tiles / 32), shape_);
-    const int64_t items = CeilDiv(slices * trial_.parts, cores_);
-    const TileCycles cycles = PricePatch(patch, windows, tile);
-    return TotalCycles(cycles, items * CeilDiv(trial_.tiles, trial_.parts), 1, chip_) +
-           static_cast<double>(items) * chip_.costs->chunk;
+    trial_.parts = cores_ / std::gcd(cores_, slices);
+    if (shape_.for_weights)
+      trial_.parts = std::min(CeilDiv(parts_.least, trial_.parts) * trial_.parts, parts_.most);
+    trial_.parts = std::min(trial_.parts, trial_.patches);
+    const Core core(chip_, std::min(cores_, slices * trial_.parts));
+    const double items = std::ceil(Real(slices * trial_.parts) / core.count());
+    const double weights =
+        kMoveCycles + 4.0 * trial_.GroupWeights() * lanes / chip_.costs->lanes +
+        core.Move(groups, int64_t{4} * trial_.GroupWeights(), 0, !shape_.for_weights);
+    const double patches = Real(CeilDiv(trial_.patches, trial_.parts));
+    const auto [busy, first] = PatchCycles(core, wanted[0] * wanted[1], box, patch);
+    return core.LaunchMicroseconds() * chip_.mhz + items * (weights + patches * busy) + first;
   }
 
-  bool SizeBuffers(const PatchPlan& patch, const Rectangle& windows, const Rectangle& tile) {
-    const bool for_weights = trial_.for_weights;
-    const auto bytes = [&](std::initializer_list<int64_t> cells, Dtype dtype = Dtype::kFloat32) {
-      // A sum may run on to the end of its period, and a register load beyond that.
-      return RoundUp(std::max(cells) * trial_.slice * SizeOf(dtype), kBlockBytes) +
-             2 * kRepeatBytes;
+  bool SizeBuffers(int64_t wanted, const Rectangle& box, const Rectangle& patch) {
+    const bool for_weights = shape_.for_weights;
+    const auto bytes = [&](int64_t pixels, Dtype dtype = Dtype::kFloat32) {
+      // A register load may run past the end.
+      return static_cast<uint32_t>(
+          std::min<int64_t>(pixels * trial_.slice * SizeOf(dtype) + kRepeatBytes, chip_.ub_bytes));
     };
-    const int64_t taps = RoundUp(shape_.Taps(), kTransposeRows);
-    const int64_t loaded = std::max<int64_t>(windows.Cells(), for_weights ? tile.Cells() : taps);
-    const uint32_t period = for_weights ? trial_.slice : std::max(trial_.slice, kRepeatFloats);
-    trial_.buffers = {
-        QueueDepth(chip_),
-        bytes({loaded}, shape_.dtype),
-        bytes({for_weights ? taps : tile.Cells()}, shape_.result_dtype),
-        bytes({patch.RegionSize(), loaded, tile.NeedsTranspose(trial_.slice) ? tile.Cells() : 0}),
-        bytes({loaded, for_weights ? 1 + patch.phase_cells[1] : 0,
-               for_weights || trial_.by_rows ? 0 : patch.PhaseLength()}),
-        bytes({trial_.direct ? 0 : tile.Cells()}),
-        static_cast<uint32_t>(shape_.Taps() * period * sizeof(float) + kRepeatBytes)};
+    const int64_t weights = RoundUp(trial_.GroupWeights(), kTransposeRows);
+    const int64_t pixels = patch.Pixels();
+    const int64_t loaded = std::max<int64_t>(box.Pixels(), for_weights ? pixels : weights);
+    trial_.buffers = {QueueDepth(chip_),
+                      bytes(loaded, shape_.dtype),
+                      bytes(for_weights ? weights : pixels, shape_.result_dtype),
+                      bytes(std::max(wanted, loaded)),
+                      bytes(std::max(loaded, patch.channels_first ? pixels : 0)),
+                      bytes(trial_.direct ? 0 : shape_.dst_channels * pixels),
+                      bytes(weights + shape_.dst_channels)};
     return trial_.buffers.TotalBytes() <= chip_.ub_bytes;
   }
 
-  TileCycles PricePatch(const PatchPlan& patch, const Rectangle& windows,
-                        const Rectangle& tile) const {
+  // The scalar work to bring one rectangle in or out, to set up a phase, and to sum a row.
+  static constexpr double kMoveCycles = 1200;
+  static constexpr double kPhaseCycles = 200;
+  static constexpr double kRowCycles = 70;
+
+  // For each patch, and what nothing hides at the start and the end.
+  std::pair<double, double> PatchCycles(const Core& core, int64_t wanted, const Rectangle& box,
+                                        const Rectangle& patch) const {
     const CoreCosts& costs = *chip_.costs;
-    const uint32_t lanes = trial_.slice;
-    const auto pass = [&](uint32_t run, int64_t rows = 1, int64_t columns = 1) {
-      RowSum sum = RowSum::Flat(run);
-      sum.loops[1] = {static_cast<uint32_t>(rows), 0, 0};
-      sum.loops[2] = {static_cast<uint32_t>(columns), 0, 0};
-      return SumCycles(sum, chip_, false);
-    };
-    const auto convert = [&](const Rectangle& cells) {
-      const TileShape matrix = {{lanes, cells.Cells()}, 2, 1, 1, false};
+    const bool to_cells = shape_.to_cells;
+    const bool for_weights = shape_.for_weights;
+    const double vectors = trial_.slice / costs.lanes;  // In each pixel.
+    const double pass = chip_.is_host ? 1.5 : (chip_.regbase ? 2 : 1);
+    const auto convert = [&](const Rectangle& pixels, double passes) {
+      const double transposing = pixels.channels_first ? costs.transpose * costs.lanes / 128 : 0;
       const bool casts =
-          shape_.dtype != Dtype::kFloat32 && (cells.NeedsTranspose(trial_.slice) || !chip_.regbase);
-      return (casts ? pass(cells.Cells() * lanes) : 0) +
-             (cells.NeedsTranspose(trial_.slice) ? TransposeCycles(matrix, costs) : 0);
+          shape_.dtype != Dtype::kFloat32 && (pixels.channels_first || !chip_.regbase);
+      return pixels.Pixels() * vectors * (transposing + pass * (passes + (casts ? 1 : 0)));
     };
-    const double taps =
-        patch.depth_taps * static_cast<double>(shape_.axes[1].taps * shape_.axes[2].taps);
-    const auto [rows, columns] = patch.phase_cells;
-    const double product = chip_.regbase ? costs.load : 2;
-    double vector =
-        convert(tile) + patch.regions * (convert(windows) + pass(patch.RegionSize() * lanes) / 2 +
-                                         pass(windows.columns * lanes, windows.rows));
-    const uint32_t period =
-        trial_.for_weights || trial_.by_rows ? lanes : DepthwiseTiling::Period(lanes);
-    const double vectors = std::ceil(period / costs.lanes);
-    if (trial_.for_weights) {
-      const double calls = 3 + (chip_.regbase ? 2 : vectors * static_cast<double>(rows));
-      vector += pass(tile.Cells() * lanes) +
-                taps * (calls * costs.instruction +
-                        2 * product * vectors * static_cast<double>((rows + 1) * columns));
-    } else {
-      const double sums = std::min(taps, patch.phases * patch.regions);
-      const auto repeats = static_cast<double>(
-          trial_.by_rows ? rows * columns : CeilDiv<int64_t>(patch.PhaseLength() * lanes, period));
-      const auto calls = static_cast<double>(trial_.by_rows ? rows : 1);
-      const double place =
-          shape_.axes[2].stride == 1 ? pass(columns * lanes, rows) : pass(lanes, rows, columns);
-      vector += vectors * repeats * (1.25 * product * taps + sums * costs.store) +
-                (trial_.by_rows ? 0 : sums * place) +
-                calls * costs.instruction * (chip_.regbase ? 2 * sums : vectors * taps);
-      if (!trial_.direct && !tile.NeedsTranspose(trial_.slice))
-        vector += pass(tile.Cells() * lanes);
+    const auto move = [&](const Rectangle& pixels, int64_t size, bool load) {
+      const int64_t columns = pixels.shape.Columns();
+      const bool planes = pixels.shape.split == 1;
+      const int64_t pitch = pixels.strides[planes ? 0 : (pixels.channels_first ? 1 : 2)];
+      // Each row is a burst of its own in the UB, unless it is whole blocks.
+      const int64_t gap = pitch == columns && columns % kTransposeRows != 0 ? 128 : 0;
+      return core.Move(pixels.shape.Rows(), columns * size, pitch * size + gap, load);
+    };
+    const ConvAxis(&axes)[3] = shape_.axes;
+    const double boxes = Real(shape_.src_channels * axes[0].taps) / Real(axes[0].Phases(to_cells));
+    const double planes = Real(shape_.dst_channels);
+    const double phases = Real(axes[1].Phases(to_cells) * axes[2].Phases(to_cells));
+    const double taps = Real(axes[1].taps * axes[2].taps) / phases;  // For each pixel.
+    const double pixels = patch.rows * patch.columns;
+    const double rows = Real(for_weights ? axes[1].taps : patch.rows * axes[2].Phases(to_cells));
+    const double per_row = for_weights ? Real(axes[2].taps) : pixels / rows;
+    const double calls = rows * std::ceil((for_weights ? pixels : taps) / kTermsAtOnce);
+    const double registers = std::ceil(vectors);
+    double summing = registers * pixels * taps * 2 + rows * registers * taps * costs.instruction;
+    double scalar = phases * kPhaseCycles + rows * (kRowCycles + registers * taps * 25);
+    if (chip_.regbase) {
+      // A few sums at once wait for each other on a CPU.
+      const double each =
+          chip_.is_host ? std::max(0.7, 4 / per_row) : 1 + 1 / std::min(per_row, 8.0);
+      summing = registers * (pixels * taps * each + calls * per_row * 2) + calls * 45;
+      scalar = phases * kPhaseCycles + calls * kRowCycles * (chip_.is_host ? 0.3 : 2);
     }
-    const uint32_t size = SizeOf(shape_.dtype);
+    const double vector = boxes * (convert(box, 1) + Real(wanted) * vectors + planes * summing) +
+                          planes * convert(patch, trial_.direct ? 0.5 : 1.5);
+    scalar = boxes * (kMoveCycles + planes * scalar) + planes * kMoveCycles;
     const double memory =
-        patch.regions * PriceCopy(windows.shape, windows.strides, size, chip_, true).cycles +
-        PriceCopy(tile.shape, tile.strides, size, chip_, trial_.for_weights, trial_.direct).cycles;
-    return {vector, memory, std::max(patch.regions, 1.0),
-            static_cast<double>(trial_.buffers.TotalBytes()) / 2};
+        boxes * move(box, SizeOf(shape_.dtype), true) +
+        planes * move(patch, SizeOf(for_weights ? shape_.dtype : shape_.result_dtype), for_weights);
+    if (chip_.is_host) {
+      const double spill = std::max(0.0, 1 - costs.cache_bytes / (Real(wanted) * trial_.slice * 8));
+      return {vector * (1 + 0.3 * spill) + memory + scalar / 2, 0};
+    }
+    const double busiest = std::max({vector, memory, scalar});
+    const double others = vector + memory + scalar - busiest;
+    return {busiest + 0.25 * others, others / 2};
   }
 
-  const ConvShape& shape_;
+  DepthwiseTiling trial_;
+  const ConvShape& shape_ = trial_.shape;
+  const PartLimits parts_;
   const Chip& chip_;
-  int64_t cores_;
-  Trial trial_{};
-  TileSearch<Trial> search_;
+  const int64_t cores_;
+  TileSearch<DepthwiseTiling> search_;
 };
 
 }  // namespace
 
-bool IsDepthwise(const ConvShape& shape) {
-  return shape.in_channels == 1 && shape.out_channels == 1 && shape.Taps() <= kMostTaps;
-}
-
-Launch TileDepthwise(const ConvShape& shape, const Layout& grads, const Layout& cells,
-                     bool for_weights, const Chip& chip, int64_t& parts) {
-  return DepthwiseSearch(shape, grads, cells, for_weights, chip).Run(parts);
+PricedLaunch TileDepthwise(const ConvShape& shape, PartLimits parts, uint64_t src_bytes,
+                           uint64_t dst_bytes, const Chip& chip) {
+  const auto usable = [&](const ImageStrides& image, int64_t width) {
+    return shape.groups == 1 || image.group == 1 || width == 1 || image.cell[2] == 1;
+  };
+  const ConvAxis& w = shape.axes[2];
+  const int64_t terms = shape.src_channels * shape.Taps();
+  // A2 adds each term in memory, which is slow over pixels and inaccurate over many taps.
+  if (!usable(shape.src, w.SrcSize(shape.to_cells)) ||
+      !usable(shape.dst, w.DstSize(shape.to_cells)) ||
+      terms * shape.dst_channels > chip.ub_bytes / kTransposeRows / 4 ||
+      (!chip.regbase && (shape.for_weights || terms > kTermsAtOnce)))
+    return {};
+  DepthwiseTiling start{};
+  start.shape = shape;
+  start.src_bytes = src_bytes;
+  start.result_bytes = shape.for_weights ? 0 : dst_bytes;
+  return DepthwiseSearch(start, parts, chip).Run();
 }
 
 }  // namespace ascops

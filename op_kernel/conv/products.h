@@ -1,164 +1,172 @@
-// Sums of products on the vector unit.
+// Adds sums of products to a float32 tile, on the vector unit.
 #pragma once
 
+#include "op_kernel/conv/depthwise_tiling.h"
 #include "op_kernel/tile/math.h"
 
 namespace ascops {
 
-// For each of `repeats`, adds up products of runs of two float32 tiles. In each
-// Loop, `src_step` moves in the first tile and `dst_step` in the second.
-struct ProductSum {
+// A loop over terms, with its steps through the two tiles.
+struct Terms {
+  uint32_t count;
+  int32_t first_step;
+  int32_t second_step;
+};
+
+// Makes `count` sums, each a run of lanes. They all take the same runs of the second tile.
+struct ProductSums {
   int32_t first;
   int32_t second;
-  Loop repeats;
-  Loop terms[2];
-  uint32_t run;  // A multiple of 16.
   int32_t dst;
-  int32_t dst_step;  // Between the repeats' sums.
+  uint32_t count;
+  int32_t first_step;
+  int32_t dst_step;
+  Terms rows;
+  Terms columns;
+  uint32_t run;  // A multiple of 16, like every step.
 };
 
 #if ASCOPS_REGBASE
 namespace regbase {
 
-template <bool kShared>
+// So many sums at once hide the latency of a multiply-add.
+constexpr uint32_t kSumsAtOnce = 8;
+
+template <bool kWanted>
 __simd_callee__ inline void AddProduct(FloatRegister& sum, __ubuf__ float* first,
-                                       FloatRegister& factor, __ubuf__ float* second,
-                                       reg::MaskReg& all) {
-  FloatRegister lanes;
-  LoadLanes(lanes, first, all);
-  if constexpr (!kShared) LoadLanes(factor, second, all);
-  reg::MulAddDst(sum, lanes, factor, all);
-}
-
-// One register's worth of the runs of one or four repeats. With kShared, the repeats all take the
-// same runs of the second tile.
-template <bool kFour, bool kShared>
-__simd_callee__ inline void SumProductSpan(__ubuf__ float* dst, __ubuf__ float* first,
-                                           __ubuf__ float* second, int64_t dst_step, uint32_t lanes,
-                                           int64_t first_step, int64_t second_step, uint16_t rows,
-                                           int64_t first_row, int64_t second_row, uint16_t columns,
-                                           int64_t first_column, int64_t second_column,
-                                           reg::MaskReg& all) {
-  FloatRegister sum0, sum1, sum2, sum3, factor;
-  reg::Duplicate(sum0, 0.0F);
-  if constexpr (kFour) sum3 = sum2 = sum1 = sum0;
-  for (uint16_t i = 0; i < rows; ++i, first += first_row, second += second_row) {
-    __ubuf__ float* left = first;
-    __ubuf__ float* right = second;
-    for (uint16_t j = 0; j < columns; ++j, left += first_column, right += second_column) {
-      AddProduct<false>(sum0, left, factor, right, all);
-      if constexpr (kFour) {
-        AddProduct<kShared>(sum1, left + first_step, factor, right + second_step, all);
-        AddProduct<kShared>(sum2, left + 2 * first_step, factor, right + 2 * second_step, all);
-        AddProduct<kShared>(sum3, left + 3 * first_step, factor, right + 3 * second_step, all);
-      }
-    }
-  }
-  StoreLanes(dst, sum0, lanes, all);
-  if constexpr (kFour) {
-    StoreLanes(dst += dst_step, sum1, lanes, all);
-    StoreLanes(dst += dst_step, sum2, lanes, all);
-    StoreLanes(dst + dst_step, sum3, lanes, all);
+                                       FloatRegister& factor, reg::MaskReg& all) {
+  if constexpr (kWanted) {
+    FloatRegister lanes;
+    reg::LoadAlign<float>(lanes, first);
+    reg::MulAddDst(sum, lanes, factor, all);
   }
 }
 
-template <bool kFour, bool kShared>
-__simd_vf__ inline void SumProductGroups(__ubuf__ float* dst, __ubuf__ float* first,
-                                         __ubuf__ float* second, uint32_t run, uint16_t groups,
-                                         int32_t dst_step, int32_t first_step, int32_t second_step,
-                                         uint16_t rows, int32_t first_row, int32_t second_row,
-                                         uint16_t columns, int32_t first_column,
-                                         int32_t second_column) {
-  constexpr int64_t kGroup = kFour ? 4 : 1;
-  const auto ones = static_cast<uint16_t>(run / kLanes);
-  const uint16_t parts = kLanes > 16 && run % kLanes != 0;
+template <bool kWanted>
+__simd_callee__ inline void AddToMemory(__ubuf__ float* dst, FloatRegister& sum,
+                                        reg::MaskReg& mask) {
+  if constexpr (kWanted) {
+    FloatRegister before;
+    reg::LoadAlign<float>(before, dst);
+    reg::Add(sum, sum, before, mask);
+    reg::StoreAlign<float>(dst, sum, mask);
+  }
+}
+
+template <uint32_t kSums>
+__simd_vf__ inline void AddProductSums(__ubuf__ float* dst, __ubuf__ float* first,
+                                       __ubuf__ float* second, uint32_t run, uint16_t batches,
+                                       int32_t dst_step, int32_t first_step, uint16_t rows,
+                                       int32_t first_row, int32_t second_row, uint16_t columns,
+                                       int32_t first_column, int32_t second_column) {
+  const auto registers = static_cast<uint16_t>((run + kLanes - 1) / kLanes);
+  const int64_t to_step = dst_step;
+  const int64_t step = first_step;
   reg::MaskReg all = reg::CreateMask<float>();
-  for (uint16_t group = 0; group < groups; ++group, dst += kGroup * dst_step,
-                first += kGroup * first_step, second += kGroup * second_step) {
-    uint32_t lane = 0;
-    for (uint16_t k = 0; k < ones; ++k, lane += kLanes) {
-      SumProductSpan<kFour, kShared>(dst + lane, first + lane, second + lane, dst_step, kLanes,
-                                     first_step, second_step, rows, first_row, second_row, columns,
-                                     first_column, second_column, all);
-    }
-    for (uint16_t k = 0; k < parts; ++k) {
-      SumProductSpan<kFour, kShared>(dst + lane, first + lane, second + lane, dst_step, run - lane,
-                                     first_step, second_step, rows, first_row, second_row, columns,
-                                     first_column, second_column, all);
+  for (uint16_t batch = 0; batch < batches;
+       ++batch, dst += kSums * to_step, first += kSums * step) {
+    uint32_t lanes_left = run;
+    for (uint16_t i = 0; i < registers; ++i) {
+      FloatRegister sum0, sum1, sum2, sum3, sum4, sum5, sum6, sum7, factor;
+      reg::Duplicate(sum0, 0.0F);
+      sum7 = sum6 = sum5 = sum4 = sum3 = sum2 = sum1 = sum0;
+      for (uint16_t row = 0; row < rows; ++row) {
+        __ubuf__ float* left = first + i * kLanes + row * first_row;
+        __ubuf__ float* right = second + i * kLanes + row * second_row;
+        for (uint16_t j = 0; j < columns; ++j, left += first_column, right += second_column) {
+          reg::LoadAlign<float>(factor, right);
+          AddProduct<true>(sum0, left, factor, all);
+          AddProduct<(kSums > 1)>(sum1, left + step, factor, all);
+          AddProduct<(kSums > 2)>(sum2, left + 2 * step, factor, all);
+          AddProduct<(kSums > 3)>(sum3, left + 3 * step, factor, all);
+          AddProduct<(kSums > 4)>(sum4, left + 4 * step, factor, all);
+          AddProduct<(kSums > 5)>(sum5, left + 5 * step, factor, all);
+          AddProduct<(kSums > 6)>(sum6, left + 6 * step, factor, all);
+          AddProduct<(kSums > 7)>(sum7, left + 7 * step, factor, all);
+        }
+      }
+      reg::MaskReg mask = reg::UpdateMask<float>(lanes_left);
+      __ubuf__ float* to = dst + i * kLanes;
+      AddToMemory<true>(to, sum0, mask);
+      AddToMemory<(kSums > 1)>(to + to_step, sum1, mask);
+      AddToMemory<(kSums > 2)>(to + 2 * to_step, sum2, mask);
+      AddToMemory<(kSums > 3)>(to + 3 * to_step, sum3, mask);
+      AddToMemory<(kSums > 4)>(to + 4 * to_step, sum4, mask);
+      AddToMemory<(kSums > 5)>(to + 5 * to_step, sum5, mask);
+      AddToMemory<(kSums > 6)>(to + 6 * to_step, sum6, mask);
+      AddToMemory<(kSums > 7)>(to + 7 * to_step, sum7, mask);
     }
   }
 }
 
-template <bool kFour, bool kShared>
-__aicore__ inline void SumProductsAs(const Tile& dst, const Tile& first, const Tile& second,
-                                     const ProductSum& sum, uint32_t done, uint32_t groups) {
-  if (groups == 0) return;
-  const Loop& rows = sum.terms[0];
-  const Loop& columns = sum.terms[1];
-  asc_vf_call<SumProductGroups<kFour, kShared>>(
-      AddressOf<float>(dst) + sum.dst + done * sum.dst_step,
-      AddressOf<float>(first) + sum.first + done * sum.repeats.src_step,
-      AddressOf<float>(second) + sum.second + done * sum.repeats.dst_step, sum.run,
-      static_cast<uint16_t>(groups), sum.dst_step, sum.repeats.src_step, sum.repeats.dst_step,
-      static_cast<uint16_t>(rows.count), rows.src_step, rows.dst_step,
-      static_cast<uint16_t>(columns.count), columns.src_step, columns.dst_step);
+// Whole batches of kSums, and then one of the rest.
+template <uint32_t kSums = kSumsAtOnce>
+__aicore__ inline void AddBatches(__ubuf__ float* dst, __ubuf__ float* first,
+                                  __ubuf__ float* second, const ProductSums& sums, uint32_t count,
+                                  uint32_t rows, uint32_t columns) {
+  const uint32_t done = count / kSums * kSums;
+  if (done > 0) {
+    asc_vf_call<AddProductSums<kSums>>(
+        dst, first, second, sums.run, static_cast<uint16_t>(count / kSums), sums.dst_step,
+        sums.first_step, static_cast<uint16_t>(rows), sums.rows.first_step, sums.rows.second_step,
+        static_cast<uint16_t>(columns), sums.columns.first_step, sums.columns.second_step);
+  }
+  if constexpr (kSums > 1) {
+    if (done == count) return;
+    AddBatches<kSums - 1>(dst + done * sums.dst_step, first + done * sums.first_step, second, sums,
+                          count - done, rows, columns);
+  }
 }
 
 }  // namespace regbase
 
-__aicore__ inline void SumProducts(const Tile& dst, const Tile& first, const Tile& second,
-                                   const ProductSum& sum) {
-  const uint32_t fours = sum.repeats.count / 4;
-  if (sum.repeats.dst_step == 0) {
-    regbase::SumProductsAs<true, true>(dst, first, second, sum, 0, fours);
-  } else {
-    regbase::SumProductsAs<true, false>(dst, first, second, sum, 0, fours);
+// Many terms are added a few at a time, so that no chain of roundings is long.
+__aicore__ inline void AddProducts(const Tile& dst, const Tile& first, const Tile& second,
+                                   const ProductSums& sums) {
+  const Terms& rows = sums.rows;
+  const Terms& columns = sums.columns;
+  if (columns.count == 0) return;
+  const uint32_t rows_at_once = Max(kTermsAtOnce / columns.count, 1U);
+  for (uint32_t i = 0; i < rows.count; i += rows_at_once) {
+    for (uint32_t j = 0; j < columns.count; j += kTermsAtOnce) {
+      regbase::AddBatches(
+          AddressOf<float>(dst) + sums.dst,
+          AddressOf<float>(first) + sums.first + i * rows.first_step + j * columns.first_step,
+          AddressOf<float>(second) + sums.second +
+              static_cast<int32_t>(i * rows.second_step + j * columns.second_step),
+          sums, sums.count, Min(rows.count - i, rows_at_once),
+          Min(columns.count - j, kTermsAtOnce));
+    }
   }
-  regbase::SumProductsAs<false, false>(dst, first, second, sum, 4 * fours, sum.repeats.count % 4);
 }
-
 #else
-namespace membase {
-
-__aicore__ inline void MultiplyRuns(const Floats& dst, const Floats& first, const Floats& second,
-                                    const ProductSum& sum, bool accumulate) {
-  const Loop& loop = sum.repeats;
-  const AscendC::BinaryRepeatParams steps{
-      1, 1, 1, Blocks(sum.dst_step), Blocks(loop.src_step), Blocks(loop.dst_step)};
-  const uint32_t at_once =
-      Max(loop.dst_step, sum.dst_step) <= Sweep::kLongestStep ? kMostRepeats : 1;
-  for (uint32_t done = 0; done < loop.count; done += at_once) {
-    const auto repeats = static_cast<uint8_t>(Min(loop.count - done, at_once));
-    for (uint32_t column = 0; column < sum.run; column += kRepeatFloats) {
-      const uint64_t mask = Min(sum.run - column, kRepeatFloats);
-      const Floats to = dst[sum.dst + done * sum.dst_step + column];
-      const Floats left = first[done * loop.src_step + column];
-      const Floats right = second[done * loop.dst_step + column];
-      if (accumulate) {
-        AscendC::MulAddDst(to, left, right, mask, repeats, steps);
-      } else {
-        AscendC::Mul(to, left, right, mask, repeats, steps);
+// Each term is added in memory, so the planner keeps a sum's terms to kTermsAtOnce.
+__aicore__ inline void AddProducts(const Tile& dst, const Tile& first, const Tile& second,
+                                   const ProductSums& sums) {
+  constexpr int32_t kLongestStep = UINT8_MAX * kBlockFloats;
+  const uint32_t at_once = Max(sums.first_step, sums.dst_step) <= kLongestStep ? kMostRepeats : 1;
+  const auto dst_blocks = static_cast<uint8_t>(sums.dst_step / kBlockFloats);
+  const auto first_blocks = static_cast<uint8_t>(sums.first_step / kBlockFloats);
+  const AscendC::BinaryRepeatParams steps{1, 1, 1, dst_blocks, first_blocks, 0};
+  for (uint32_t done = 0; done < sums.count; done += at_once) {
+    const auto repeats = static_cast<uint8_t>(Min(sums.count - done, at_once));
+    for (uint32_t lane = 0; lane < sums.run; lane += kRepeatFloats) {
+      const uint64_t mask = Min(sums.run - lane, kRepeatFloats);
+      const Floats to = dst.As<float>()[sums.dst + done * sums.dst_step + lane];
+      for (uint32_t i = 0; i < sums.rows.count; ++i) {
+        uint32_t left = sums.first + done * sums.first_step + lane + i * sums.rows.first_step;
+        uint32_t right = sums.second + lane + i * sums.rows.second_step;
+        for (uint32_t j = 0; j < sums.columns.count; ++j) {
+          AscendC::MulAddDst(to, first.As<float>()[left], second.As<float>()[right], mask, repeats,
+                             steps);
+          AscendC::PipeBarrier<PIPE_V>();
+          left += sums.columns.first_step;
+          right += sums.columns.second_step;
+        }
       }
     }
   }
-  AscendC::PipeBarrier<PIPE_V>();
 }
-
-}  // namespace membase
-
-__aicore__ inline void SumProducts(const Tile& dst, const Tile& first, const Tile& second,
-                                   const ProductSum& sum) {
-  for (uint32_t term = 0; term < sum.terms[0].count * sum.terms[1].count; ++term) {
-    const auto i = static_cast<int32_t>(term / sum.terms[1].count);
-    const auto j = static_cast<int32_t>(term % sum.terms[1].count);
-    membase::MultiplyRuns(
-        dst.As<float>(),
-        first.As<float>()[sum.first + i * sum.terms[0].src_step + j * sum.terms[1].src_step],
-        second.As<float>()[sum.second + i * sum.terms[0].dst_step + j * sum.terms[1].dst_step], sum,
-        term > 0);
-  }
-}
-
 #endif
 
 }  // namespace ascops

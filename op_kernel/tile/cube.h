@@ -1,100 +1,56 @@
-// One accumulating matrix product on the cube unit: GM to L1 to L0, Mmad, and Fixpipe. The L0A
-// layouts in which A2 and the 950 differ stay inside this class.
+// One accumulating matrix product on the cube unit: L1 to L0, Mmad, and Fixpipe. The L0A layouts in
+// which A2 and the 950 differ stay inside this class.
 #pragma once
 
-#include "kernel_operator.h"
-#include "op_kernel/tile/cube_shape.h"
+#include "op_kernel/tile/cube_matrix.h"
 
 namespace ascops {
 
-// A matrix in L1, in NZ: strips 32 bytes wide, each `rows` long.
-template <typename T>
-struct L1Matrix {
-  static constexpr uint32_t kStrip = kBlockBytes / sizeof(T);
-
-  AscendC::LocalTensor<T> tensor;
-  uint32_t rows;
-  bool transposed = false;  // A product sums along its columns, or if this is set, along its rows.
-
-  // `column` is a multiple of 16.
-  __aicore__ inline L1Matrix From(uint32_t row, uint32_t column = 0) const {
-    return {tensor[row * kStrip + column * rows], rows, transposed};
-  }
-
-  __aicore__ inline void Zero(uint32_t columns) const {
-    const auto blocks = static_cast<uint16_t>(rows * CeilDiv(columns, kStrip));
-    AscendC::InitConstValue(tensor.template ReinterpretCast<uint16_t>(),
-                            AscendC::InitConstValueParams<uint16_t>{1, blocks, 0, 0});
-    AscendC::PipeBarrier<PIPE_MTE2>();
-  }
-
-#if ASCOPS_REGBASE
-  // Copies `count` rows from a matrix whose columns are contiguous, and `pitch` elements apart.
-  __aicore__ inline void CopyTransposed(const AscendC::GlobalTensor<T>& src, uint32_t count,
-                                        uint32_t columns, int64_t pitch) const {
-    AscendC::DataCopy(
-        tensor, src,
-        AscendC::Dn2NzParams{1, static_cast<uint16_t>(count), columns, 0,
-                             static_cast<uint64_t>(pitch), static_cast<uint16_t>(rows), 1, 0});
-  }
-#endif
-
-  // Copies `count` rows that lie `pitch` elements apart in GM.
-  __aicore__ inline void Copy(const AscendC::GlobalTensor<T>& src, uint32_t count, uint32_t columns,
-                              int64_t pitch) const {
-    const bool fits = pitch >= 1 && pitch <= UINT16_MAX;
-    const uint32_t at_once = fits ? count : 1;
-    for (uint32_t row = 0; row < count; row += at_once) {
-      AscendC::DataCopy(
-          tensor[row * kStrip], src[row * pitch],
-          AscendC::Nd2NzParams{1, static_cast<uint16_t>(at_once), static_cast<uint16_t>(columns), 0,
-                               static_cast<uint16_t>(fits ? pitch : 1), static_cast<uint16_t>(rows),
-                               1, 0});
-    }
-  }
+// Makes LoadData 3D read a matrix as an image, a pixel to a row. The operand then has a row for
+// each place of the filter, and its columns count [strip of channels][tap][channel].
+struct Im2col {
+  uint16_t height;
+  uint16_t width;
+  uint16_t channels;
+  uint8_t pad_left;
+  uint8_t pad_right;
+  uint8_t stride[2];  // Along H and W, like the next two.
+  uint8_t taps[2];
+  uint8_t dilation[2];
 };
 
-// Holds one buffer of L1 at a time, which is filled, made ready, and multiplied any number of
-// times.
-template <typename T, AscendC::TPosition kPosition>
-class L1Buffer {
+template <typename T>
+struct CubeOperand {
+  L1Matrix<T> matrix;
+  bool transposed;     // A product sums along its columns, or if this is set, along its rows.
+  uint32_t first = 0;  // Along the other side; a multiple of 16.
+  const Im2col* image = nullptr;  // Only for the left operand.
+};
+
+// While it lives, the cube rounds float32 operands to HF32 if asked to.
+class Hf32Scope {
  public:
-  __aicore__ inline L1Buffer(AscendC::TPipe& pipe, uint32_t buffers, uint32_t bytes) {
-    pipe.InitBuffer(queue_, static_cast<uint8_t>(buffers), bytes);
+  __aicore__ inline explicit Hf32Scope(bool enabled) : enabled_(enabled) {
+    if (!enabled) return;
+    AscendC::SetHF32Mode(AscendC::HF32Mode::ENABLE);
+    AscendC::SetHF32TransMode(AscendC::HF32TransMode::NEAREST_EVEN);
   }
-
-  __aicore__ inline AscendC::LocalTensor<T> Replace() {
-    Release();
-    holds_ = true;
-    return held_ = queue_.template AllocTensor<T>();
+  __aicore__ inline ~Hf32Scope() {
+    if (enabled_) AscendC::SetHF32Mode(AscendC::HF32Mode::DISABLE);
   }
-  __aicore__ inline void Ready() {
-    queue_.EnQue(held_);
-    held_ = queue_.template DeQue<T>();
-  }
-  __aicore__ inline void Release() {
-    if (holds_) queue_.FreeTensor(held_);
-    holds_ = false;
-  }
-
-  __aicore__ inline bool holds() const { return holds_; }
-  __aicore__ inline const AscendC::LocalTensor<T>& held() const { return held_; }
 
  private:
-  AscendC::TQue<kPosition, 1> queue_;
-  AscendC::LocalTensor<T> held_;
-  bool holds_ = false;
+  bool enabled_;
 };
 
 template <typename T>
 class CubeProduct {
  public:
   __aicore__ inline CubeProduct(AscendC::TPipe& pipe, const CubeTile& tile)
-      : zeros_(pipe, 1, tile.ZeroBytes()), zero_rows_(tile.ZeroBytes() / kBlockBytes) {
-    const auto depth = static_cast<uint8_t>(tile.queue_depth);
-    pipe.InitBuffer(a2_, depth, tile.ABytes(sizeof(T)));
-    pipe.InitBuffer(b2_, depth, tile.BBytes(sizeof(T)));
-    pipe.InitBuffer(c_, depth, tile.SumBytes());
+      : constants_(pipe, tile.ConstantBytes()), constant_rows_(Max(tile.m, tile.n)), k_(tile.k) {
+    pipe.InitBuffer(a2_, tile.operand_buffers, tile.ABytes(sizeof(T)));
+    pipe.InitBuffer(b2_, tile.operand_buffers, tile.BBytes(sizeof(T)));
+    pipe.InitBuffer(c_, tile.sum_buffers, tile.SumBytes());
   }
 
   __aicore__ inline void Begin(uint32_t m, uint32_t n) {
@@ -104,36 +60,45 @@ class CubeProduct {
     sums_ = c_.template AllocTensor<float>();
   }
 
-  // Adds a[m][k] * b[n][k].
-  __aicore__ inline void Add(const L1Matrix<T>& a, const L1Matrix<T>& b, uint32_t k) {
-    AscendC::LocalTensor<T> left = a2_.template AllocTensor<T>();
-    Load(left, a, m_, k, true);
-    a2_.EnQue(left);
-    AscendC::LocalTensor<T> right = b2_.template AllocTensor<T>();
-    Load(right, b, n_, k, false);
-    b2_.EnQue(right);
-    left = a2_.template DeQue<T>();
-    right = b2_.template DeQue<T>();
+  // Adds a[m][k] * b[n][k], for k up to `terms`.
+  __aicore__ inline void Add(const CubeOperand<T>& a, const CubeOperand<T>& b, uint32_t terms) {
+    const uint32_t m = RoundUp(m_, kFractalRows);
+    const uint32_t n = RoundUp(n_, kFractalRows);
+    const bool small = m_ / kFractalRows * (n_ / kFractalRows) < 10;
     AscendC::MmadParams params;
     params.m = static_cast<uint16_t>(m_);
     params.n = static_cast<uint16_t>(n_);
-    params.k = static_cast<uint16_t>(k);
-    params.cmatrixInitVal = empty_;
     params.kDirectionAlign = a.transposed && !ASCOPS_REGBASE;
-    AscendC::Mmad(sums_, left, right, params);
-    if (m_ / kFractalRows * (n_ / kFractalRows) < 10) AscendC::PipeBarrier<PIPE_M>();
-    a2_.FreeTensor(left);
-    b2_.FreeTensor(right);
-    empty_ = false;
+    for (uint32_t done = 0; done < terms; done += k_) {
+      const uint32_t k = Min(terms - done, k_);
+      AscendC::LocalTensor<T> left = a2_.template AllocTensor<T>();
+      a.image != nullptr || !ASCOPS_REGBASE ? Load3D(left, a, m, done, k)
+                                            : Load2D(left, a, m, done, k);
+      a2_.EnQue(left);
+      AscendC::LocalTensor<T> right = b2_.template AllocTensor<T>();
+      b.transposed && !ASCOPS_REGBASE ? Load3D(right, b, n, done, k) : Load2D(right, b, n, done, k);
+      b2_.EnQue(right);
+      left = a2_.template DeQue<T>();
+      right = b2_.template DeQue<T>();
+      params.k = static_cast<uint16_t>(k);
+      params.cmatrixInitVal = empty_;
+      AscendC::Mmad(sums_, left, right, params);
+      if (small) AscendC::PipeBarrier<PIPE_M>();
+      a2_.FreeTensor(left);
+      b2_.FreeTensor(right);
+      empty_ = false;
+    }
   }
+
+  // A column of ones, which adds the first term of the other operand to every sum.
+  __aicore__ inline CubeOperand<T> Ones() { return {Constants().From(0, kStrip), false}; }
 
   // After the last Add. L0C cannot be filled, so a sum of nothing is one product of zeros.
   __aicore__ inline void Finish() {
-    if (empty_ && !zeros_.holds()) {
-      L1Matrix<T>{zeros_.Replace(), zero_rows_}.Zero(1);
-      zeros_.Ready();
+    if (empty_) {
+      const CubeOperand<T> zeros = {Constants(), false};
+      Add(zeros, zeros, 1);
     }
-    if (empty_) Add({zeros_.held(), zero_rows_}, {zeros_.held(), zero_rows_}, 1);
     c_.EnQue(sums_);
     sums_ = c_.template DeQue<float>();
   }
@@ -153,47 +118,91 @@ class CubeProduct {
   __aicore__ inline void End() { c_.FreeTensor(sums_); }
 
   // After the last product.
-  __aicore__ inline void Release() { zeros_.Release(); }
+  __aicore__ inline void Release() { constants_.Release(); }
 
  private:
   static constexpr uint32_t kStrip = L1Matrix<T>::kStrip;
 
-  // `size` is m or n.
-  __aicore__ inline static void Load(const AscendC::LocalTensor<T>& dst, const L1Matrix<T>& src,
-                                     uint32_t size, uint32_t k, [[maybe_unused]] bool is_a) {
+  __aicore__ inline L1Matrix<T> Constants() {
+    if (!constants_.holds()) {
+      constexpr uint32_t kOneBits =
+          sizeof(T) == sizeof(float) ? 0x3f800000 : (kIsSame<T, half> ? 0x3c003c00 : 0x3f803f80);
+      const L1Matrix<T> constants = {constants_.Replace(), constant_rows_};
+      constants.Fill(constant_rows_, kStrip);
+      constants.From(0, kStrip).Fill(constant_rows_, kStrip, kOneBits);
+      constants_.Ready();
+    }
+    return {constants_.held(), constant_rows_};
+  }
+
+  // Both loads take `k` terms from `term` on. `size` is m or n, in whole fractals.
+  __aicore__ inline static void Load3D(const AscendC::LocalTensor<T>& dst,
+                                       const CubeOperand<T>& src, uint32_t size, uint32_t term,
+                                       uint32_t k) {
     const bool transposed = src.transposed;
-    const auto bands = static_cast<uint16_t>(CeilDiv(size, kFractalRows));
-    const auto strips = static_cast<uint16_t>(CeilDiv(k, kStrip));
-    const auto strip_step = static_cast<uint16_t>(src.rows / kFractalRows);
+    const uint32_t column = transposed ? src.first : term;
+    uint32_t columns = transposed ? size : RoundUp(k, kStrip);
+    AscendC::LoadData3DParamsV2<T> params;
+    params.mStartPt = static_cast<uint16_t>(transposed ? term : src.first);
+    params.mExtension = static_cast<uint16_t>(transposed ? RoundUp(k, kFractalRows) : size);
+    params.enTranspose = transposed;  // L0B ignores it, and always transposes.
+    if (const Im2col* image = src.image) {
+      columns = Min<uint32_t>(columns, image->channels * image->taps[0] * image->taps[1] - column);
+      params.padList[0] = image->pad_left;
+      params.padList[1] = image->pad_right;
+      params.l1H = image->height;
+      params.l1W = image->width;
+      params.channelSize = image->channels;
+      params.kStartPt = static_cast<uint16_t>(column);
+      params.strideH = image->stride[0];
+      params.strideW = image->stride[1];
+      params.filterH = image->taps[0];
+      params.filterW = image->taps[1];
+      params.dilationFilterH = image->dilation[0];
+      params.dilationFilterW = image->dilation[1];
+    } else {
+      params.l1H = 1;
+      params.l1W = static_cast<uint16_t>(src.matrix.rows);
+      params.channelSize = static_cast<uint16_t>(columns);
+    }
+    params.kExtension = static_cast<uint16_t>(columns);
+    const AscendC::LocalTensor<T> from = src.matrix.From(0, src.image ? 0 : column).tensor;
 #if ASCOPS_REGBASE
+    AscendC::LoadDataRepeatParamWithStride repeat;
+    repeat.dstStride = static_cast<uint16_t>(size / kFractalRows);
+    AscendC::SetLoadDataRepeatWithStride(repeat);
+    AscendC::LoadDataWithStride(dst, from, params);
+#else
+    AscendC::LoadData(dst, from, params);
+#endif
+  }
+
+  __aicore__ inline static void Load2D(const AscendC::LocalTensor<T>& dst,
+                                       const CubeOperand<T>& src, uint32_t size, uint32_t term,
+                                       uint32_t k) {
+    const auto bands = static_cast<uint16_t>(size / kFractalRows);
+    const auto strips = static_cast<uint16_t>(CeilDiv(k, kStrip));
+    const auto strip_step = static_cast<uint16_t>(src.matrix.rows / kFractalRows);
+#if ASCOPS_REGBASE
+    const bool transposed = src.transposed;
     AscendC::LoadData2DParamsV2 params;
     params.mStep = transposed ? static_cast<uint16_t>(CeilDiv(k, kFractalRows)) : bands;
-    params.kStep = transposed ? static_cast<uint16_t>(bands * kFractalRows / kStrip) : strips;
+    params.kStep = transposed ? static_cast<uint16_t>(size / kStrip) : strips;
     params.srcStride = strip_step;
     params.dstStride = bands;
     params.ifTranspose = transposed;
-    AscendC::LoadData(dst, src.tensor, params);
+    AscendC::LoadData(
+        dst, src.matrix.From(transposed ? term : src.first, transposed ? src.first : term).tensor,
+        params);
 #else
-    if (transposed) {
-      AscendC::LoadData3DParamsV2<T> params;
-      params.l1H = 1;
-      params.l1W = static_cast<uint16_t>(src.rows);
-      params.channelSize = params.kExtension = static_cast<uint16_t>(bands * kFractalRows);
-      params.mExtension = static_cast<uint16_t>(RoundUp(k, kFractalRows));
-      params.enTranspose = is_a;  // A load into L0B transposes by itself.
-      AscendC::LoadData(dst, src.tensor, params);
-      return;
-    }
-    // L0B goes strip by strip, as L1 does, but L0A goes band by band.
-    constexpr uint32_t kFractal = kFractalRows * kStrip;
-    const bool whole = !is_a && strip_step == bands && bands * strips <= UINT8_MAX;
+    // Only into L0B, which goes strip by strip as L1 does.
+    const uint32_t at_once = strip_step == bands ? strips : 1;
     AscendC::LoadData2DParams params;
-    params.repeatTimes = static_cast<uint8_t>(whole ? bands * strips : bands);
+    params.repeatTimes = static_cast<uint8_t>(bands * at_once);
     params.srcStride = 1;
-    params.dstGap = static_cast<uint16_t>(is_a ? strips - 1 : 0);
-    for (uint32_t i = 0; i < (whole ? 1 : strips); ++i) {
-      AscendC::LoadData(dst[i * (is_a ? 1 : bands) * kFractal],
-                        src.tensor[i * strip_step * kFractal], params);
+    for (uint32_t i = 0; i < strips; i += at_once) {
+      AscendC::LoadData(dst[i * size * kStrip],
+                        src.matrix.From(src.first, term + i * kStrip).tensor, params);
     }
 #endif
   }
@@ -218,8 +227,9 @@ class CubeProduct {
     }
   }
 
-  L1Buffer<T, AscendC::TPosition::A1> zeros_;
-  uint32_t zero_rows_;
+  L1Buffer<T> constants_;
+  uint32_t constant_rows_;
+  uint32_t k_;
   AscendC::TQue<AscendC::TPosition::A2, 1> a2_;
   AscendC::TQue<AscendC::TPosition::B2, 1> b2_;
   AscendC::TQue<AscendC::TPosition::CO1, 1> c_;

@@ -57,8 +57,9 @@ def _bind(entry: str) -> api.Function:
             raise TypeError(f"{entry}{Signature(shown)} got {len(arguments)} arguments")
         if arguments[0] is None:  # It decides the kind of array.
             raise AclnnError(f"{entry}: {shown[0].name} must not be null", PARAM_NULLPTR)
-        inputs, attributes = operator.bind(arguments[: len(before)], {})
-        return api.call(operator, inputs, attributes, arguments[len(before) :])
+        given = dict(zip(kinds, arguments, strict=True))
+        inputs, attributes = operator.bind([given.pop(each.name) for each in before], {})
+        return api.call(operator, inputs, attributes, tuple(given.values()))
 
     request.__signature__ = Signature(before)  # type: ignore[attr-defined]
     operator, function = Operator(request), api.untraced(invoke)

@@ -11,6 +11,7 @@
 #include "aclnnop/aclnn_adaptive_max_pool3d_backward.h"
 #include "aclnnop/aclnn_avgpool2d_backward.h"
 #include "aclnnop/aclnn_avgpool3d_backward.h"
+#include "aclnnop/aclnn_convolution.h"
 #include "aclnnop/aclnn_convolution_backward.h"
 #include "aclnnop/aclnn_global_average_pool.h"
 #include "aclnnop/aclnn_max_pool3d_with_argmax_backward.h"
@@ -139,6 +140,11 @@ std::vector<Call> ValidCalls() {
        {{{4}}, {{4}}, {{0}}, {{1}}},
        FIRST(aclnnMaxPool3dWithArgmaxBackward, x.t[0], x.t[1], x.t[2], x.a[0], x.a[1], x.a[2],
              x.a[3], false, x.t[3])},
+      {ENTRY(aclnnConvolution),
+       {{features}, {filters}, {image}},
+       {{{1}}, {{0}}, {{1}}, {{0}}},
+       FIRST(aclnnConvolution, x.t[0], x.t[1], nullptr, x.a[0], x.a[1], x.a[2], true, x.a[3], 1,
+             x.t[2], 0)},
       {ENTRY(aclnnConvolutionBackward),
        {{features}, {image}, {filters}, {image}, {filters}, {{5}}},
        {{{1}}, {{0}}, {{1}}, {{0}}},
@@ -364,6 +370,13 @@ TEST(WrongConvolution) {
   ExpectRefused(Valid(entry), kNull, "outputMask", [](Call& c) { c.mask_length = 2; });
   ExpectRefused(Valid(entry), kInvalid, "overlaps",
                 [](Call& c) { c.tensors[4].shares_memory_with = 3; });
+}
+
+TEST(WrongTransposedConvolution) {
+  const char* entry = "aclnnConvolution";
+  ExpectArrayRefused(entry, 0, {2}, "output has shape");
+  ExpectArrayRefused(entry, 1, {2}, "its total must be below the 4 cells");
+  ExpectArrayRefused(entry, 3, {1}, "below the stride of 1 or the dilation of 1");
 }
 
 TEST(OutputOverlaps) {

@@ -30,8 +30,15 @@ struct Stage {
 Nd2NzParams Rows(int64_t rows, int64_t columns) { return {1, rows, columns, 0, columns, 16, 1, 0}; }
 FixpipeParamsV220 Sums(int64_t rows, int64_t columns) { return {columns, rows, 16, columns}; }
 
-LoadData3DParamsV2<half> Image(int64_t rows, int64_t channels) {
-  return {1, 32, 32, channels, rows, true};
+// An image of 4 x 8 pixels and 32 channels, of which a fractal is loaded.
+LoadData3DParamsV2<half> Image() {
+  LoadData3DParamsV2<half> params;
+  params.l1H = 4;
+  params.l1W = 8;
+  params.channelSize = 32;
+  params.mExtension = params.kExtension = 16;
+  if (emulator::kRegBase) SetLoadDataRepeatWithStride({1});
+  return params;
 }
 
 // One tensor at each step of a product. The methods run the product up to a step.
@@ -39,7 +46,7 @@ struct Cube {
   Cube() { SetCtrlSpr<48, 48>(1); }
 
   void Zero() {
-    InitConstValue(l1.tensor.ReinterpretCast<uint16_t>(), {1, kOperandBytes / 32, 0, 0});
+    InitConstValue(l1.tensor.ReinterpretCast<uint32_t>(), {1, kOperandBytes / 32, 0, 0});
     l1.Pass();
   }
   void Load() {
@@ -129,7 +136,9 @@ RULE(TurnedCopyOnA2, "chip", "no DN2NZ") {
     params.field = wrong ? (bad) : (good);              \
     REFUSED(DataCopy(t.l1.tensor, In<half>(), params)); \
   }
-ND2NZ_RULE(SeveralMatrices, "ndNum", ndNum, 1, 2)
+ND2NZ_RULE(TooManyMatrices, "ndNum is 4096", ndNum, 1, 4096)
+ND2NZ_RULE(MatricesTooFarApart, "srcNdMatrixStride is 65536", srcNdMatrixStride, 65535, 65536)
+ND2NZ_RULE(CopiedMatricesTooFarApart, "dstNzMatrixStride is 16400", dstNzMatrixStride, 16384, 16400)
 ND2NZ_RULE(TooManyRows, "nValue is 16385", nValue, 1, 16385)
 ND2NZ_RULE(TooManyColumns, "dValue is 65536", dValue, 16, 65536)
 ND2NZ_RULE(SourcePitchTooWide, "srcDValue is 65536", srcDValue, 65535, 65536)
@@ -139,6 +148,17 @@ ND2NZ_RULE(RowsTooFarApart, "dstNzNStride is 16385", dstNzNStride, 16384, 16385)
 RULE(StripsOverlap, "overlap", "strips of a copy into NZ") {
   Cube t;
   REFUSED(DataCopy(t.l1.tensor, In<half>(), Nd2NzParams{1, 4, 32, 0, 32, 4 - wrong, 1, 0}));
+}
+
+RULE(MatricesOverlap, "overlap", "strips of a copy into NZ") {
+  Cube t;
+  const Nd2NzParams params = {2, 4, 16, 0, 16, 16, 1, wrong ? 48 : 64};
+  REFUSED(DataCopy(t.l1.tensor, In<half>(), params));
+}
+
+RULE(MatricesOffABlock, "alignment", "dstNzMatrixStride") {
+  Cube t;
+  REFUSED(DataCopy(t.l1.tensor, In<half>(), Nd2NzParams{2, 4, 16, 0, 16, 16, 1, 64 + wrong}));
 }
 
 RULE(MatrixCopiedIntoL0, "position", "needs a tensor in L1, not L0A") {
@@ -154,15 +174,15 @@ RULE(MatrixCopiedOffABlock, "alignment", "boundary of 32") {
 #define FILL_RULE(name, phrase, ...)                                                 \
   RULE(name, "field-width", phrase) {                                                \
     Cube t;                                                                          \
-    REFUSED(InitConstValue(t.l1.tensor.ReinterpretCast<uint16_t>(), {__VA_ARGS__})); \
+    REFUSED(InitConstValue(t.l1.tensor.ReinterpretCast<uint32_t>(), {__VA_ARGS__})); \
   }
-FILL_RULE(FillRepeats, "repeatTimes", 1 + wrong, 1, 0, 0)
-FILL_RULE(FillWithOnes, "initValue", 1, 1, 0, wrong)
+FILL_RULE(FillRepeatsTooOften, "repeatTimes is 32768", wrong ? 32768 : 2, 1, 0, 0)
+FILL_RULE(FillGapTooWide, "dstGap is 32768", 1, 1, 32767 + wrong, 0)
 FILL_RULE(FillTooLong, "blockNum is 32768", 1, wrong ? 32768 : 1, 0, 0)
 
 RULE(FillOfL0, "position", "InitConstValue needs a tensor in L1") {
   Cube t;
-  const auto words = (wrong ? t.b.tensor : t.l1.tensor).ReinterpretCast<uint16_t>();
+  const auto words = (wrong ? t.b.tensor : t.l1.tensor).ReinterpretCast<uint32_t>();
   REFUSED(InitConstValue(words, {1, 1, 0, 0}));
 }
 
@@ -191,21 +211,60 @@ LOAD_FIELD_RULE(TooManyStrips, "kStep is 256", LoadData2DParamsV2{1, wrong ? 256
 LOAD_FIELD_RULE(SourceStripsTooFarApart, "srcStride is 65536", LoadData2DParamsV2{1, 1, 65535 + wrong, 1})
 LOAD_FIELD_RULE(LoadedStripsTooFarApart, "dstStride is 65536", LoadData2DParamsV2{1, 1, 1, 65535 + wrong})
 LOAD_RULE(HalfASquareOfFloats, "alignment", "even kStep", t.a.tensor.ReinterpretCast<float>(), t.l1.tensor.ReinterpretCast<float>(), LoadData2DParamsV2{1, 2 - wrong, 1, 1, true})
-#else
-LOAD_FIELD_RULE(ImageTooLarge, "l1H x l1W is 32768", LoadData3DParamsV2<half>{1, 32767 + wrong, 16, 16, 16, true})
-LOAD_FIELD_RULE(RowsPastTheImage, "mExtension is 48", Image(wrong ? 48 : 32, 32))
-LOAD_FIELD_RULE(ChannelsPastTheImage, "kExtension is 48", Image(32, wrong ? 48 : 32))
-LOAD_RULE(PartOfASquare, "alignment", "whole squares", t.a.tensor, t.l1.tensor, Image(16 + wrong, 16))
 #endif
 // clang-format on
 
-RULE(LoadOfTheOtherChip, "chip", emulator::kRegBase ? "SetLoadDataRepeat" : "A2 has no") {
+#if ASCOPS_REGBASE
+#define LOAD_IMAGE LoadDataWithStride
+#else
+#define LOAD_IMAGE LoadData
+#endif
+#define IMAGE_RULE(name, tag, phrase, field, good, bad)   \
+  RULE(name, tag, phrase) {                               \
+    Cube t;                                               \
+    t.Zero();                                             \
+    LoadData3DParamsV2<half> params = Image();            \
+    params.field = wrong ? (bad) : (good);                \
+    REFUSED(LOAD_IMAGE(t.a.tensor, t.l1.tensor, params)); \
+  }
+IMAGE_RULE(ImageTooTall, "field-width", "l1H is 32768", l1H, 32767, 32768)
+IMAGE_RULE(ImageTooWide, "field-width", "l1W is 32768", l1W, 32767, 32768)
+IMAGE_RULE(PadTooWide, "field-width", "padList is 256", padList[0], 255, 256)
+IMAGE_RULE(StrideTooLong, "field-width", "strideW is 64", strideW, 63, 64)
+IMAGE_RULE(FilterTooWide, "field-width", "filterW is 256", filterW, 3, 256)
+IMAGE_RULE(DilationTooLong, "field-width", "dilationFilterH is 256", dilationFilterH, 255, 256)
+IMAGE_RULE(RowsPastTheImage, "field-width", "mStartPt is 32", mStartPt, 16, 32)
+IMAGE_RULE(TooManyImageRows, "field-width", "mExtension is 48", mExtension, 16, 48)
+IMAGE_RULE(ChannelsPastTheImage, "field-width", "kExtension is 48", kExtension, 32, 48)
+IMAGE_RULE(PartOfAFractal, "alignment", "whole fractals", kStartPt, 16, 8)
+IMAGE_RULE(ImagePastItsBuffer, "local-bounds", "leaves a buffer", l1W, 8,
+           (params.kStartPt = 16, 32))
+
+RULE(ImageLoadOfTheOtherChip, "chip", "LoadDataWithStride") {
   Cube t;
   t.Zero();
   if (wrong == emulator::kRegBase) {
-    REFUSED(LoadData(t.a.tensor, t.l1.tensor, Image(16, 16)));
+    REFUSED(LoadData(t.a.tensor, t.l1.tensor, Image()));
+  } else {
+    REFUSED(LoadDataWithStride(t.a.tensor, t.l1.tensor, Image()));
+  }
+}
+
+RULE(LoadOfTheOtherChip, "chip", emulator::kRegBase ? "a dstStride of 2" : "A2 has no") {
+  Cube t;
+  t.Zero();
+  LoadData3DParamsV2<half> image = Image();
+  image.mExtension = wrong ? 32 : 16;
+  if (emulator::kRegBase || !wrong) {
+    REFUSED(LOAD_IMAGE(t.a.tensor, t.l1.tensor, image));
   } else {
     REFUSED(LoadData(t.a.tensor, t.l1.tensor, LoadData2DParamsV2{1, 1, 1, 1}));
+  }
+}
+
+RULE(WrongLoadRepeat, emulator::kRegBase ? "field-width" : "chip", "dstStride") {
+  if (emulator::kRegBase || wrong) {
+    REFUSED(SetLoadDataRepeatWithStride({65535 + wrong}));
   }
 }
 
@@ -243,6 +302,20 @@ RULE(AlignedDepthOnThe950, "chip", "no kDirectionAlign") {
   REFUSED(Mmad(t.c.tensor, t.a.tensor, t.b.tensor, {16, 16, 16, true, wrong}));
 }
 #endif
+
+RULE(Hf32LeftEnabled, "leak", "HF32 is never disabled") {
+  REFUSED(SetHF32Mode(HF32Mode::ENABLE));
+  if (!wrong) SetHF32Mode(HF32Mode::DISABLE);
+}
+
+RULE(Hf32WithNoRoundingMode, "rounding", "SetHF32TransMode") {
+  Loaded t;
+  SetHF32Mode(HF32Mode::ENABLE);
+  if (!wrong) SetHF32TransMode(HF32TransMode::NEAREST_EVEN);
+  const auto a = t.a.tensor.ReinterpretCast<float>();
+  REFUSED(Mmad(t.c.tensor, a, t.b.tensor.ReinterpretCast<float>(), {16, 16, 8}));
+  SetHF32Mode(HF32Mode::DISABLE);
+}
 
 RULE(SaturatingProduct, "rounding", "saturate") {
   Loaded t;

@@ -31,6 +31,13 @@ enum Taint : uint8_t {
 constexpr uint64_t kKeepNonFiniteBit = uint64_t{1} << 48;
 constexpr uint64_t kInitialControl = uint64_t{1} << 60 | uint64_t{1} << 3;
 
+// What a cube instruction takes from registers that earlier calls have set.
+struct CubeRegisters {
+  int64_t load_dst_stride = 0;
+  std::optional<Site> hf32_since;
+  bool ties_to_even = false;
+};
+
 class Core {
  public:
   Core(const Machine& machine, GlobalMemory& global, uint32_t index, uint32_t active_cores,
@@ -75,6 +82,12 @@ class Core {
   uint64_t control() const { return control_; }
   void WriteControl(uint64_t value, Site site) noexcept;
   void CheckControlWrites() const;
+
+  const CubeRegisters& cube_registers() const { return cube_registers_; }
+  CubeRegisters& SetCubeRegisters() {
+    pipes_.RunScalar(cost::kScalarSyncCycles);
+    return cube_registers_;
+  }
 
   void LoadGlobal(const uint8_t* base, const uint8_t* address, uint64_t bytes);
   void StoreGlobal(const uint8_t* base, const uint8_t* address, const uint8_t* taints,
@@ -148,6 +161,7 @@ class Core {
   std::array<uint64_t, kSpaceNames.size()> used_bytes_{};
   bool pipe_open_ = false;
   uint64_t control_ = kInitialControl;
+  CubeRegisters cube_registers_;
   std::optional<StrayWrite> stray_write_;  // The first.
 
   Pipes pipes_;

@@ -16,7 +16,6 @@ constexpr double kScalarInstructionCycles = 1;
 // The vendor's code around an instruction, which packs its fields and sets its mask; around a flag.
 constexpr double kScalarIssueCycles = 12;
 constexpr double kScalarSyncCycles = 6;
-constexpr uint32_t kQueueDepth = 32;  // Instructions that wait for each pipe.
 // A kernel's arguments lie in GM, and each line of them misses the scalar unit's cache once.
 constexpr uint32_t kScalarCacheLineBytes = 64;
 constexpr double kScalarCacheMissCycles = 100;
@@ -37,13 +36,9 @@ constexpr double kSimtStartupCycles = 200;
 constexpr double kSimtWarpAccessCycles = 4;
 
 constexpr double kCopyLatencyUs = kRegBase ? 0.33 : 0.2;
-constexpr double kCoreLoadGbPerS = 101;
-constexpr double kCoreStoreGbPerS = 188;
 
 constexpr double kCubeStartupCycles = 10;
 
-constexpr double kLaunchUs = 0.85;
-constexpr double kLaunchPerCoreUs = kRegBase ? 0.011 : 0.075;
 constexpr double kSimtLaunchUs = 2.9;  // On top, for a launch that declares UB for SIMT.
 
 }  // namespace emulator::cost

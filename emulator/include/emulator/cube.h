@@ -5,12 +5,25 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <type_traits>
 
 #include "emulator/refusal.h"
 #include "emulator/tensor.h"
 
 enum QuantMode_t : uint8_t { NoQuant, F322F16, F322BF16 };
+
+namespace emulator::cube {
+
+struct ImageParams {
+  Field<uint8_t> padList[4];  // Left, right, top and bottom.
+  Field<uint16_t> l1H, l1W, channelSize, kExtension, mExtension, kStartPt, mStartPt;
+  Field<uint8_t> strideW = 1, strideH = 1, filterW = 1, filterH = 1;
+  Field<uint8_t> dilationFilterW = 1, dilationFilterH = 1;
+  bool enTranspose = false;
+};
+
+}  // namespace emulator::cube
 
 namespace AscendC {
 
@@ -44,12 +57,17 @@ struct LoadData2DParamsV2 {
   bool ifTranspose = false;
 };
 
-// Only a 1 x 1 filter is offered, which makes this a plain load that can transpose.
+// Pads are zeros, and a filter has at most 255 taps along each side.
 template <typename T>
-struct LoadData3DParamsV2 {
-  emulator::Field<uint16_t> l1H, l1W, channelSize, kExtension, mExtension;
-  bool enTranspose = false;
+struct LoadData3DParamsV2 : emulator::cube::ImageParams {};
+
+// No load repeats.
+struct LoadDataRepeatParamWithStride {
+  emulator::Field<uint16_t> dstStride;
 };
+
+enum class HF32Mode : uint8_t { ENABLE, DISABLE };
+enum class HF32TransMode : uint8_t { NEAREST_EVEN };
 
 struct MmadParams {
   emulator::Field<uint16_t> m, n, k;
@@ -89,13 +107,12 @@ void CopyIn(Local dst, const uint8_t* base, const uint8_t* src, const AscendC::N
             Site site);
 void CopyIn(Local dst, const uint8_t* base, const uint8_t* src, const AscendC::Dn2NzParams& params,
             Site site);
-void Fill(Local dst, const AscendC::InitConstValueParams<uint16_t>& params, Site site);
+void Fill(Local dst, const AscendC::InitConstValueParams<uint32_t>& params, Site site);
 void Load(Local dst, Local src, const AscendC::LoadData2DParams& params, Site site);
 void Load(Local dst, Local src, const AscendC::LoadData2DParamsV2& params, Site site);
 // Tells fast mode that nothing will read this buffer of L0A or L0B again.
 void Discard(const Buffer& operand);
-void LoadImage(Local dst, Local src, int64_t rows, int64_t channels, int64_t taken_rows,
-               int64_t taken_channels, bool transposes, Site site);
+void LoadImage(Local dst, Local src, const ImageParams& params, Site site);
 void Multiply(Local c, Local a, Local b, Type type, const AscendC::MmadParams& params, Site site);
 void CopyOut(const uint8_t* base, uint8_t* dst, Type type, Local src,
              const AscendC::FixpipeParamsV220& params, Site site);
@@ -116,8 +133,8 @@ void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const Dn2Nz
   emulator::cube::CopyIn(dst, src.base(), src.data(), intriParams, site);
 }
 
-inline void InitConstValue(const LocalTensor<uint16_t>& dst,
-                           const InitConstValueParams<uint16_t>& params, EMULATOR_SITE) {
+inline void InitConstValue(const LocalTensor<uint32_t>& dst,
+                           const InitConstValueParams<uint32_t>& params, EMULATOR_SITE) {
   emulator::cube::Fill(dst, params, site);
 }
 
@@ -136,8 +153,37 @@ void LoadData(const LocalTensor<T>& dst, const LocalTensor<T>& src,
 template <typename T>
 void LoadData(const LocalTensor<T>& dst, const LocalTensor<T>& src,
               const LoadData3DParamsV2<T>& params, EMULATOR_SITE) {
-  emulator::cube::LoadImage(dst, src, params.l1H * params.l1W, params.channelSize,
-                            params.mExtension, params.kExtension, params.enTranspose, site);
+  if (emulator::kRegBase) emulator::Refuse(site, "chip", "the 950's form is LoadDataWithStride");
+  emulator::cube::LoadImage(dst, src, params, site);
+}
+
+template <typename T>
+void LoadDataWithStride(const LocalTensor<T>& dst, const LocalTensor<T>& src,
+                        const LoadData3DParamsV2<T>& params, EMULATOR_SITE) {
+  if (!emulator::kRegBase) emulator::Refuse(site, "chip", "A2 has no LoadDataWithStride");
+  emulator::cube::LoadImage(dst, src, params, site);
+}
+
+inline void SetLoadDataRepeatWithStride(const LoadDataRepeatParamWithStride& repeatParams,
+                                        EMULATOR_SITE) {
+  using namespace emulator;
+  if constexpr (kStrict) {
+    if (!kRegBase) Refuse(site, "chip", "A2's loads have no dstStride");
+    repeatParams.dstStride.Check(site, "dstStride", 1);
+    Core::Current().SetCubeRegisters().load_dst_stride = repeatParams.dstStride;
+  }
+}
+
+// Fast mode stays exact.
+inline void SetHF32Mode(HF32Mode mode, EMULATOR_SITE) {
+  if constexpr (emulator::kStrict) {
+    emulator::Core::Current().SetCubeRegisters().hf32_since =
+        mode == HF32Mode::ENABLE ? std::optional(site) : std::nullopt;
+  }
+}
+
+inline void SetHF32TransMode(HF32TransMode /*mode*/) {
+  if constexpr (emulator::kStrict) emulator::Core::Current().SetCubeRegisters().ties_to_even = true;
 }
 
 template <typename T>

@@ -40,7 +40,7 @@ class Pipes {
     RunScalar(scalar_cycles);
     State& state = At(pipe);
     double& now = At(Pipe::kScalar).free_at;
-    double& leaves_at = state.queue[state.enqueued++ % cost::kQueueDepth];
+    double& leaves_at = state.queue[state.enqueued++ % hardware::kQueueDepth];
     now = std::max(now, leaves_at);
     leaves_at = std::max(now, state.free_at);
   }
@@ -112,7 +112,8 @@ class Pipes {
     double done_at = 0;
     double busy = 0;
     uint32_t enqueued = 0;
-    std::array<double, cost::kQueueDepth> queue{};  // When each of the latest entries leaves it.
+    std::array<double, hardware::kQueueDepth>
+        queue{};  // When each of the latest entries leaves it.
     std::vector<std::pair<double, double>> intervals;
   };
 

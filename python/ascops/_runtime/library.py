@@ -42,9 +42,14 @@ ENTRIES: dict[str, dict[str, str]] = {}  # For each entry, the kind of each para
 def declare(entry: str, parameters: str) -> None:
     """Gives a C entry's first phase as `name:kind` words, without `workspaceSize` and `executor`.
 
-    An `in` tensor is read; of a `like` tensor, only the shape and dtype are. Outputs come last.
+    An `in` tensor is read; of a `like` tensor, only the shape and dtype are.
     """
     ENTRIES[entry] = dict(word.split(":") for word in parameters.split())
+
+
+def outputs_last(entry: str) -> dict[str, str]:
+    """The parameters in the order that requests give them."""
+    return dict(sorted(ENTRIES[entry].items(), key=lambda pair: pair[1] == "out"))
 
 
 class Chip(NamedTuple):
@@ -93,14 +98,15 @@ class Library:
     def output_shapes(self, entry: str, arguments: Sequence[Any], dtypes: Sequence[Any]) -> Any:
         """Validates the arguments before the outputs. An output whose dtype is None is null."""
         self._call(entry, [*arguments, *(x and Spec(_UNKNOWN_RANK, (1,), x) for x in dtypes)])
-        return json.loads(self.c.ascopsDescribeShapes())
+        return json.loads(self.c.ascopsDescribeShapes()) if any(dtypes) else dtypes
 
     def _call(self, entry: str, arguments: Sequence[Any]) -> tuple[c_void_p, int]:
         workspace_bytes, handle = c_uint64(), c_void_p()
         with ExitStack() as descriptors:
+            given = dict(zip(outputs_last(entry), arguments, strict=True))
             converted = [
-                None if value is None else self._convert(name, kind, value, descriptors)
-                for (name, kind), value in zip(ENTRIES[entry].items(), arguments, strict=True)
+                None if given[name] is None else self._convert(name, kind, given[name], descriptors)
+                for name, kind in ENTRIES[entry].items()
             ]
             status = getattr(self.c, f"{entry}GetWorkspaceSize")(
                 *converted, ctypes.byref(workspace_bytes), ctypes.byref(handle)

@@ -50,6 +50,8 @@ class Operator:
     obstacle: Callable[..., str | None] | None = None
     # Gets arrays and attributes. Whether the kernel that PyTorch would pick drops channels-last.
     drops_format: Callable[..., bool] | None = None
+    # Gets the record and the first tensor. The record to run in aten's place, if a setting decides.
+    in_torch: "Callable[[Operator, Array], Operator] | None" = None
     results: int = 1
 
     def __post_init__(self) -> None:

@@ -39,6 +39,7 @@ class Stats:
 
 def attempt(operator: Operator, args: Any, kwargs: Any, as_traced: bool = False) -> Any:
     """Runs and counts a call with aten's arguments. If it is refused, returns the cause as text."""
+    operator = operator.in_torch(operator, args[0]) if operator.in_torch else operator
     try:
         result = run(BELOW_AUTOGRAD, operator, *operator.bind(args, kwargs), (), as_traced)
     except AclnnError as error:

@@ -20,6 +20,8 @@ namespace AscendC {
 enum class TPosition { VECIN, VECOUT, VECCALC, A1, B1, A2, B2, CO1 };
 enum class HardEvent { MTE2_V, V_MTE2, V_MTE3, MTE3_V, V_S, S_V };
 enum class RoundMode { CAST_NONE, CAST_RINT, CAST_FLOOR, UNKNOWN };
+enum class HF32Mode { ENABLE, DISABLE };
+enum class HF32TransMode { NEAREST_EVEN };
 enum class CMPMODE { EQ };
 enum class SELMODE { VSEL_TENSOR_SCALAR_MODE };
 
@@ -65,7 +67,8 @@ struct Params {
   __aicore__ Params(Args...);
   int64_t m, n, k, cmatrixInitVal, kDirectionAlign, mSize, nSize, quantPre;
   int64_t srcStride, dstStride, dstGap, repeatTimes, mStep, kStep, ifTranspose;
-  int64_t l1H, l1W, channelSize, mExtension, kExtension, enTranspose;
+  int64_t l1H, l1W, channelSize, mExtension, kExtension, enTranspose, mStartPt, kStartPt;
+  int64_t padList[4], strideH, strideW, filterH, filterW, dilationFilterH, dilationFilterW;
 };
 using UnaryRepeatParams = Params;
 using BinaryRepeatParams = Params;
@@ -75,6 +78,7 @@ using Nd2NzParams = Params;
 using Dn2NzParams = Params;
 using LoadData2DParams = Params;
 using LoadData2DParamsV2 = Params;
+using LoadDataRepeatParamWithStride = Params;
 using MmadParams = Params;
 using FixpipeParamsV220 = Params;
 template <typename T>
@@ -100,6 +104,8 @@ __aicore__ void SetCtrlSpr(int64_t);
 
 // clang-format off
 CALL(DataCopy); CALL(DataCopyPad); CALL(InitConstValue); CALL(LoadData); CALL(Mmad); CALL(Fixpipe);
+CALL(LoadDataWithStride); CALL(SetLoadDataRepeatWithStride);
+CALL(SetHF32Mode); CALL(SetHF32TransMode);
 CALL(Add); CALL(Adds); CALL(Axpy); CALL(Div); CALL(Maxs); CALL(Mins); CALL(Mul); CALL(MulAddDst);
 CALL(Muls); CALL(Cast); CALL(Compare); CALL(CompareScalar); CALL(CreateVecIndex); CALL(Duplicate);
 CALL(Gather); CALL(Select); CALL(TransDataTo5HD); CALL(WholeReduceSum);

@@ -1,10 +1,27 @@
-// The gradients of a convolution. Channels come first in every shape.
+// A convolution and its gradients. Channels come first in every shape.
 #pragma once
 
 #include "op_host/common/problem.h"
-#include "op_host/common/windows.h"
 
 namespace ascops {
+
+struct Conv {
+  Tensor input;
+  Tensor weight;
+  std::optional<Tensor> bias;
+  Sizes stride;
+  Sizes padding;
+  Sizes dilation;
+  bool transposed;
+  Sizes output_padding;  // Ignored unless it is transposed.
+  int64_t groups;
+  int8_t cube_math_type;
+  ASCOPS_PLAN_KEY(input, weight, bias, stride, padding, dilation, transposed, output_padding,
+                  groups, cube_math_type)
+
+  Shapes OutputShapes() const;
+  Plan PlanFor(const Outputs& outputs, const Chip& chip) const;
+};
 
 // The outputs are the gradients of the input, the weight and the bias.
 struct ConvGrad {
@@ -17,13 +34,18 @@ struct ConvGrad {
   bool transposed;
   Sizes output_padding;
   int64_t groups;
-  int8_t cube_math_type;  // Each only allows less precision, and none is taken up.
+  int8_t cube_math_type;
   ASCOPS_PLAN_KEY(grad, input, weight, stride, padding, dilation, transposed, output_padding,
                   groups, cube_math_type)
 
   Shapes OutputShapes() const;
   Plan PlanFor(const Outputs& outputs, const Chip& chip) const;
-  WindowAxes Windows() const;
+
+ private:
+  Conv Forward() const {
+    return {input,    weight,     std::nullopt,   stride, padding,
+            dilation, transposed, output_padding, groups, cube_math_type};
+  }
 };
 
 // The input gradient alone, from the input's shape.
@@ -48,8 +70,5 @@ struct ConvInputGrad {
     return {grad, input, weight, stride, padding, dilation, /*transposed=*/false, {}, groups, 0};
   }
 };
-
-// In launches.cpp, for a problem and outputs that have been checked.
-Plan PlanConvLaunches(ConvGrad problem, Outputs outputs, const Chip& chip);
 
 }  // namespace ascops

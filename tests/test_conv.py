@@ -1,15 +1,18 @@
 import itertools
 import math
+import re
 
 import ascops
 import pytest
 import torch
-from ascops._testing.rows import window_count
+from ascops._testing import cases
+from ascops._testing.conv import convolution, output_shape
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from tests.accuracy import A2, FLOATS, REGBASE, running_in
-from tests.references import assert_convolution
+from benchmarks.conv_layers import product
+from tests.accuracy import A2, FLOATS, MODES, REGBASE, running_in
+from tests.references import assert_convolution, assert_forward_convolution
 from tests.strategies import outputs, tensors
 
 ALL = [True, True, True]
@@ -23,11 +26,7 @@ def backward(grad, x, weight, stride, padding, dilation, groups, mask, out=None)
 
 
 def grad_shape(shape, weight_shape, stride, padding, dilation):
-    axes = len(shape) - 2
-    pads = [padding[:2], padding[2:]] if len(padding) > axes else [(p, p) for p in padding]
-    sizes = zip(shape[2:], weight_shape[2:], stride, pads, dilation, strict=True)
-    counts = [window_count(n, (k - 1) * d + 1, s, *p, False) for n, k, s, p, d in sizes]
-    return [shape[0], weight_shape[0], *counts]
+    return output_shape(shape, weight_shape, stride, padding, dilation, False, [0], 1)
 
 
 def check(mode, shape, weight_shape, stride, padding, dilation, groups=1, mask=ALL, make=None):
@@ -36,7 +35,11 @@ def check(mode, shape, weight_shape, stride, padding, dilation, groups=1, mask=A
     out = [operands[0].new_full(size, math.nan) for size in (shape, weight_shape, weight_shape[:1])]
     with running_in(mode) as trace:
         gradients = backward(*operands, stride, padding, dilation, groups, mask, out)
+        attributes = (stride, padding, dilation, False, [0], groups)
+        output = ascops.convolution(*operands[1:], None, *attributes) if mask == ALL else None
     assert_convolution(gradients, operands, stride, padding, dilation, groups)
+    if mask == ALL:
+        assert_forward_convolution(output, operands[1:], *attributes)
     return trace
 
 
@@ -48,7 +51,8 @@ def test_matches_pytorch(mode, data):
     axes = data.draw(st.sampled_from([1, 2, 2, 3]))
     groups, inputs, filters = data.draw(
         st.tuples(st.sampled_from([1, 1, 2, 3]), CHANNELS, CHANNELS)
-        | st.tuples(CHANNELS, st.just(1), st.just(1))
+        | st.tuples(CHANNELS, st.just(1), st.sampled_from([1, 1, 2]))
+        | st.tuples(st.sampled_from([4, 6, 32]), st.integers(1, 8), st.integers(1, 8))
     )
     kernel = each(st.integers(1, 4), axes)
     sizes = each(st.integers(1, 9) | st.sampled_from([1, 17, [300, 40, 12][axes - 1]]), axes)
@@ -56,12 +60,11 @@ def test_matches_pytorch(mode, data):
         each(st.sampled_from([1, 1, 2, 2, 3, 5]), axes),
         each(st.sampled_from([1, 1, 1, 2, 3]), axes),
     )
-    padding = each(
-        st.sampled_from([0, 0, 1, 1, 2, 5]), 4 if axes == 2 and data.draw(st.booleans()) else axes
-    )
+    sides = 2 if axes < 3 and data.draw(st.booleans()) else 1
+    padding = each(st.sampled_from([0, 0, 1, 1, 2, 5]), sides * axes)
     style = data.draw(st.sampled_from(["plain"] * 6 + ["patches", "long", "long", "deep", "wide"]))
-    if style == "long":  # Around the depthwise kernel's most taps, and what L1 holds.
-        lengths = [[31, 239, 241, 700], [7, 13, 15, 16, 17], [3, 6, 7]][axes - 1]
+    if style == "long":  # Around the most taps of one load or one sum, and what L1 holds.
+        lengths = [[31, 127, 129, 255, 257, 700], [7, 13, 15, 16, 17], [3, 6, 7]][axes - 1]
         kernel, groups = each(st.sampled_from(lengths), axes), min(groups, 40)
         inputs, filters = min(inputs, 17), min(filters, 17)
         sizes = [size + (k - 1) * d for size, k, d in zip(sizes, kernel, dilation, strict=True)]
@@ -82,15 +85,61 @@ def test_matches_pytorch(mode, data):
     mixed = data.draw(st.integers(0, 9)) == 0
     dtypes = each(st.sampled_from(FLOATS), 3) if mixed else [dtype] * 3
     operands = [data.draw(tensors(*pair, finite=True)) for pair in zip(shapes, dtypes, strict=True)]
-    mask = data.draw(st.sampled_from([ALL, ALL, [True, False, False], [False, True, True]]))
-    outs = [data.draw(outputs(size, dtype)) for size in (shape, weight_shape, weight_shape[:1])]
-    window = (stride, padding, dilation, groups)
-    with running_in(mode):
-        gradients = backward(*operands, *window, mask, [out.tensor for out in outs])
-    assert [gradient is not None for gradient in gradients] == mask
-    assert_convolution(gradients, operands, *window)
+    transposed, extra = data.draw(st.integers(0, 2)) == 0, [0]
+    if transposed:  # The same images, in each other's places.
+        operands[:2] = operands[1::-1]
+        covered = output_shape(
+            shapes[0], weight_shape, stride, padding, dilation, True, [0], groups
+        )
+        extra = [size - some for size, some in zip(sizes, covered[2:], strict=True)]
+    attributes = (stride, padding, dilation, transposed, extra, groups)
+    grad, x, weight = operands
+    if data.draw(st.integers(0, 2)) == 0:
+        bias = [data.draw(tensors(grad.shape[1:2], dtypes[0], finite=True))]
+        bias, outs = bias[: data.draw(st.integers(0, 1))], [data.draw(outputs(grad.shape, dtype))]
+        with running_in(mode):
+            got = ascops.convolution(x, weight, *bias or [None], *attributes, out=outs[0].tensor)
+        assert_forward_convolution(got, [x, weight, *bias], *attributes)
+    else:
+        mask = data.draw(st.sampled_from([ALL, ALL, [True, False, False], [False, True, True]]))
+        outs = [
+            data.draw(outputs(size, dtype)) for size in (x.shape, weight_shape, grad.shape[1:2])
+        ]
+        with running_in(mode):
+            into = [out.tensor for out in outs]
+            got = ascops.convolution_backward(*operands, None, *attributes, mask, out=into)
+        assert [gradient is not None for gradient in got] == mask
+        assert_convolution(got, operands, stride, padding, dilation, groups, transposed)
     for out in outs:
         out.assert_gaps_untouched()
+
+
+# Large enough for a method to pay, and a word that some chip's plan for each product must hold.
+METHODS = {
+    "stem": (convolution([2, 3, 48, 224], 16, 7, 2, 3), "blocks of"),
+    "ragged rows": (convolution([4, 1, 20_011], 2, 31, 3, 7, dilation=2), "blocks of"),
+    "whole rows": (convolution([16, 12, 20, 20], 12, 17, 1, 8, groups=12), "blocks of 20"),
+    "narrow groups": (convolution([16, 96, 28, 28], 192, 3, 1, 1, groups=24), "groups merged"),
+    "patches": (convolution([4, 3, 64, 64], 96, 16, 16, 0), "1 x 1 taps"),
+    "stacked planes": (convolution([96, 32, 5, 5], 32, 3, 1, 1), "patches of [2-9]"),
+    "multiplier": (convolution([2, 48, 12, 12], 96, 3, 2, 1, groups=48), "depthwise"),
+}
+
+
+@pytest.mark.parametrize("made", ["forward", "input", "weight"])
+@pytest.mark.parametrize("name", METHODS)
+def test_each_method_is_chosen_and_right(name, made):
+    layer, word = METHODS[name]
+    plans = ""
+    for where, layout in itertools.product(MODES, ["contiguous", "channels_last"]):
+        dtype = "float32" if where == "fast" else "bfloat16"
+        case = cases.build(product(layer, made) | {"memory_format": layout, "dtype": dtype})
+        plans += str(
+            ascops.explain(case.function, *case.args, soc=None if where == "fast" else where)
+        )
+        with running_in(where):
+            assert case.error_share(case.run()) <= 1, (where, layout)
+    assert re.search(word, plans)
 
 
 @pytest.mark.parametrize(
@@ -209,9 +258,7 @@ def test_a_huge_stride_costs_no_more_than_the_padded_input(soc):
     ("memory_format", "groups", "kernels"),
     [
         (torch.contiguous_format, 1, ["conv_repack", "conv_backprop_input", "conv_repack"]),
-        (torch.channels_last, 1, ["conv_repack", "conv_backprop_input"]),
-        (torch.contiguous_format, 256, ["conv_backprop_depthwise"]),
-        (torch.channels_last, 256, ["conv_backprop_depthwise"]),
+        (torch.channels_last, 1, ["conv_backprop_input"]),
     ],
 )
 def test_launches_and_workspace(soc, memory_format, groups, kernels):
@@ -236,14 +283,54 @@ def test_empty_tensors_give_zeros(mode, images, filters):
         assert gradient.equal(torch.zeros(shape))
 
 
+def test_a_convolution_without_terms_is_its_bias(mode):
+    x, weight, bias = torch.ones(2, 3, 0), torch.ones(4, 3, 2), torch.arange(4.0)
+    with running_in(mode):
+        got = ascops.convolution(x, weight, bias, 1, 2, 1, False, 0, 1)
+    assert got.equal(bias[:, None].expand(2, 4, 3))
+
+
 @pytest.mark.parametrize("cube_math_type", range(4))
-def test_every_cube_math_type_keeps_full_precision(cube_math_type):
-    operands = [torch.randn(shape) for shape in ([1, 4, 3], [1, 2, 4], [4, 2, 2])]
-    gradients = ascops.aclnn.aclnnConvolutionBackward(
-        *(*operands, [4], [1], [0], [1], False, [0], 1, [True, False, False], cube_math_type),
-        *(torch.empty(1, 2, 4), None, None),
-    )
-    assert_convolution(gradients, operands, [1], [0], [1], 1)
+@pytest.mark.parametrize(("where", "bits"), [("fast", 23), (A2, 11), (REGBASE, 10)])
+def test_a_chip_rounds_to_hf32_where_the_math_type_allows(where, bits, cube_math_type):
+    x = torch.randn(1, 256, 4096)
+    x[0, :2, 0] = torch.tensor([1 + 2.0 ** -(bits + 1), 1 + 3 * 2.0 ** -(bits + 1)])  # Ties.
+    weight, window = torch.eye(256)[..., None], ([1], [0], [1], False, [0], 1)
+    with running_in(where):
+        y = ascops.aclnn.aclnnConvolution(x, weight, None, *window, 0 * x, cube_math_type)
+        dx, _, _ = ascops.aclnn.aclnnConvolutionBackward(
+            *(x, x, weight, None, *window, [True, False, False], cube_math_type, 0 * x, None, None)
+        )
+    mantissa, exponent = x.frexp()
+    rounded = (mantissa * 2 ** (bits + 1)).round().ldexp(exponent - bits - 1)
+    assert y.equal(rounded if cube_math_type in (1, 3) else x)
+    assert dx.equal(y)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"bias": torch.ones(5)}, r"bias has shape \[5\]; it must be \[6\]"),
+        ({"bias": torch.ones(6).double()}, "bias is float64"),
+        (
+            {"output_padding": 2},
+            "outputPadding is .2, 2.; along axis 2 it must be below the stride",
+        ),
+        ({"output_padding": -1}, "outputPadding is .-1.; each value must be at least 0"),
+        ({"padding": [0, 4]}, "along axis 3 its total must be below the 6 cells"),
+        ({"stride": 2**55}, "more than 2.56 cells"),
+        ({"groups": 3}, "groups is 3; it must divide the 4 input channels"),
+        ({"weight": torch.ones(6, 3, 2, 2)}, "its axis 0 must be the 4 input channels"),
+    ],
+)
+def test_a_wrong_transposed_convolution_is_refused(changes, message):
+    out = torch.full((1, 6, 6, 6), 7.0)
+    arguments = {"weight": torch.ones(4, 3, 2, 2), "bias": None, "stride": 2, "padding": 0}
+    arguments |= {"dilation": 1, "transposed": True, "output_padding": 0, "groups": 2}
+    with pytest.raises(ascops.AclnnError, match=message) as refusal:
+        ascops.convolution(torch.ones(1, 4, 3, 3), **arguments | changes, out=out)
+    assert refusal.value.status == 161002
+    assert (out == 7).all()
 
 
 @pytest.mark.parametrize(
@@ -256,7 +343,7 @@ def test_every_cube_math_type_keeps_full_precision(cube_math_type):
         ({"groups": 2**32 + 1}, "32-bit"),
         ({"padding": [-1, 0]}, "at least 0"),
         ({"dilation": [9, 1]}, "a window spans 10 cells"),
-        ({"transposed": True}, "transposed"),
+        ({"transposed": True}, "its axis 0 must be the 4 input channels"),
         ({"output_padding": [1, 0]}, "outputPadding"),
         ({"weight": torch.ones(6, 4, 2, 2).double()}, "weight is float64"),
     ],

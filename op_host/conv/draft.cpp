@@ -1,0 +1,167 @@
+#include "op_host/conv/draft.h"
+
+#include <algorithm>
+
+#include "op_host/conv/prices.h"
+#include "op_host/fold/sum.h"
+#include "op_kernel/conv/repack_tiling.h"
+
+namespace ascops {
+namespace {
+
+// The axes that lie packed in memory, from the innermost on.
+struct Run {
+  size_t axis;       // The innermost.
+  int64_t elements;  // Of them all.
+};
+
+Run RunOf(const Layout& tensor) {
+  Run run = {tensor.rank(), 1};
+  for (size_t axis = 0; axis < tensor.rank(); ++axis) {
+    if (tensor.sizes[axis] == 1 || tensor.strides[axis] != run.elements) continue;
+    if (run.elements == 1) run.axis = axis;
+    run.elements *= tensor.sizes[axis];
+    axis = static_cast<size_t>(-1);
+  }
+  return run;
+}
+
+double Bytes(const Layout& tensor) { return static_cast<double>(tensor.PayloadBytes()); }
+
+}  // namespace
+
+double CopyMicroseconds(const Layout& from, const Layout& to, const Chip& chip) {
+  if (to.Count() == 0) return 0;
+  const Core core(chip, CoresFor(Bytes(from) + Bytes(to), chip));
+  const Run runs[2] = {from.Count() > 0 ? RunOf(from) : RunOf(to), RunOf(to)};
+  double cycles = 0;
+  for (const bool load : {true, false}) {
+    const Layout& side = load ? from : to;
+    const int64_t bytes = runs[load ? 0 : 1].elements * SizeOf(side.dtype);
+    cycles += core.Move(Bytes(side) / static_cast<double>(bytes), bytes, 2 * bytes, load);
+  }
+  return core.Microseconds(cycles * (runs[0].axis == runs[1].axis ? 1.1 : 1.5) / core.count());
+}
+
+Tensor Draft::Reserve(const Layout& layout) {
+  constexpr uint64_t kAlignment = 512;
+  const Tensor tensor = {layout, Tensor::kWorkspace, workspace_bytes_};
+  workspace_bytes_ += CeilDiv(layout.PayloadBytes(), kAlignment) * kAlignment;
+  return tensor;
+}
+
+Tensor Draft::Borrow(const Layout& layout) {
+  const auto is_image = [](const auto& step) { return step->stage == Stage::kImage; };
+  const auto image = std::find_if(steps_.begin(), steps_.end(), is_image);
+  for (auto step = steps_.begin(); step != image && image != steps_.end() && !lent_; ++step) {
+    const Tensor& place = (*step)->from;
+    lent_ = (*step)->stage == Stage::kUnpack && place.SpanBytes() >= layout.SpanBytes();
+    if (lent_) return {layout, Tensor::kWorkspace, place.offset};
+  }
+  return Reserve(layout);
+}
+
+void Draft::Copy(Stage stage, const Tensor& from, const Tensor& to) {
+  steps_.push_back(
+      std::make_shared<Step>(Step{stage, CopyMicroseconds(from, to, *chip_), nullptr, from, to}));
+}
+
+// The sum of no terms.
+void Draft::Zero(const Tensor& tensor) {
+  Tensor to = tensor;
+  to.InsertAxes(0);
+  Tensor from = to;
+  from.sizes[0] = 0;
+  Copy(Stage::kFill, from, to);
+}
+
+const Tensor* Draft::FindPacked(const Tensor& from, const Layout& layout) const {
+  for (const auto& step : steps_) {
+    if (step->stage == Stage::kPack && step->from.operand == from.operand &&
+        step->from.offset == from.offset && step->from.sizes == from.sizes &&
+        step->from.strides == from.strides && step->to.strides == layout.strides &&
+        step->to.dtype == layout.dtype)
+      return &step->to;
+  }
+  return nullptr;
+}
+
+void Draft::Add(Stage stage, double microseconds, std::function<Launch()> launch) {
+  steps_.push_back(std::make_shared<Step>(Step{stage, microseconds, std::move(launch), {}, {}}));
+}
+
+std::vector<std::vector<const Draft::Step*>> Draft::Launches() const {
+  std::vector<const Step*> sorted;
+  sorted.reserve(steps_.size());
+  for (const auto& step : steps_) sorted.push_back(step.get());
+  std::stable_sort(sorted.begin(), sorted.end(), [](const Step* a, const Step* b) {
+    return a->stage != b->stage ? a->stage < b->stage : a->microseconds > b->microseconds;
+  });
+  std::vector<std::vector<const Step*>> launches;
+  const Step* single = nullptr;  // A copy that has its launch to itself so far.
+  for (const Step* step : sorted) {
+    const bool joins = single != nullptr && !step->launch && single->stage == step->stage;
+    (joins ? launches.back() : launches.emplace_back()).push_back(step);
+    single = joins || step->launch ? nullptr : step;
+  }
+  return launches;
+}
+
+double Draft::Microseconds() const {
+  double total = 0;
+  for (const std::vector<const Step*>& steps : Launches()) {
+    double bytes = 0;
+    for (const Step* step : steps) {
+      total += step->microseconds;
+      if (!step->launch) bytes += Bytes(step->from) + Bytes(step->to);
+    }
+    if (!steps[0]->launch) total += Core(*chip_, CoresFor(bytes, *chip_)).LaunchMicroseconds();
+  }
+  return total;
+}
+
+// Each copy gets cores by its price.
+Launch Draft::Repack(const std::vector<const Step*>& copies) const {
+  const auto tiling = std::make_shared<RepackTiling>();
+  Launch launch = {"conv_repack", false, 0, {}, tiling, {}};
+  std::string description;
+  double price_left = 0;
+  for (const Step* copy : copies) price_left += copy->microseconds;
+  for (size_t i = 0; i < copies.size(); ++i) {
+    const Step& step = *copies[i];
+    const uint32_t cores_left = chip_->vector_cores - launch.blocks;
+    Chip share = *chip_;
+    share.vector_cores = std::clamp<uint32_t>(
+        static_cast<uint32_t>(std::lround(cores_left * step.microseconds / price_left)), 1,
+        cores_left - (copies.size() - 1 - i));
+    price_left -= step.microseconds;
+    const CopyPlan copy = PlanCopy(step.from, step.to, share);
+    tiling->copies[i] = copy.tiling;
+    launch.blocks += copy.blocks;
+    if (i == 0) tiling->first_blocks = copy.blocks;
+    launch.arguments.insert(launch.arguments.end(),
+                            {Argument::Input(step.from), Argument::Output(step.to)});
+    description += (i == 0 ? "" : "\n") + copy.description;
+  }
+  launch.describe = [description] { return description; };
+  return launch;
+}
+
+Plan Draft::Finish() const {
+  Plan plan;
+  plan.workspace_bytes = workspace_bytes_;
+  plan.price_us = Microseconds();
+  for (const std::vector<const Step*>& steps : Launches()) {
+    const Step& first = *steps[0];
+    if (first.launch) {
+      plan.launches.push_back(first.launch());
+    } else if (steps.size() == 1 && first.from.Count() > first.to.Count()) {
+      AppendSum(plan, first.from, first.to, workspace_bytes_, *chip_);
+    } else {
+      plan.launches.push_back(Repack(steps));
+    }
+  }
+  return plan;
+}
+
+}  // namespace ascops
