@@ -134,5 +134,7 @@ if(ASCOPS_TESTS)
   include(tests/cpp/tests.cmake)
 endif()
 
+include(cmake/drop_in.cmake)
+
 add_executable(bench_c_calls EXCLUDE_FROM_ALL benchmarks/c_calls.cpp)
 target_link_libraries(bench_c_calls PRIVATE ascops)

@@ -121,8 +121,7 @@ Sizes ReadArray(const aclIntArray* array, const char* name) {
   Sizes values(array->Size());
   for (size_t i = 0; i < values.size(); ++i) {
     values[i] = (*array)[i];
-    Require(values[i] >= -kLargestSize && values[i] <= kLargestSize, name, " holds ", values[i],
-            "; the limit is 2^56 either way");
+    RequireWithinLimit(values[i], name);
   }
   return values;
 }

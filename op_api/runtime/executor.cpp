@@ -23,6 +23,13 @@ const Executor& Open(const aclOpExecutor* handle) {
   return *reinterpret_cast<const Executor*>(handle);
 }
 
+std::vector<void*> OwnAddresses(const Executor& executor) {
+  std::vector<void*> addresses;
+  addresses.reserve(executor.operands.size());
+  for (const Operand& operand : executor.operands) addresses.push_back(operand.data);
+  return addresses;
+}
+
 void CheckAddresses(const Executor& executor, void* const* addresses) {
   const auto& uses = executor.uses;
   for (size_t i = 0; i < uses.size(); ++i) {
@@ -110,9 +117,7 @@ aclnnStatus SecondPhase(const char* entry, void* workspace, uint64_t workspace_s
     if (needed > 0) RequireNotNull(workspace, "workspace");
     Require(workspace_size >= needed, "workspaceSize is ", workspace_size, "; the plan needs ",
             needed);
-    std::vector<void*> addresses;
-    for (const Operand& operand : used_up->operands) addresses.push_back(operand.data);
-    Run(*used_up, addresses.data(), workspace, stream);
+    Run(*used_up, OwnAddresses(*used_up).data(), workspace, stream);
   });
 }
 
@@ -128,6 +133,11 @@ aclnnStatus ascopsRunExecutor(const aclOpExecutor* executor, void* const* addres
     RequireNotNull(addresses, "addresses");
     Run(Open(executor), addresses, workspace, stream);
   });
+}
+
+aclnnStatus ascopsCheckAddresses(const aclOpExecutor* executor) {
+  return Guard("ascopsCheckAddresses",
+               [&] { CheckAddresses(Open(executor), OwnAddresses(Open(executor)).data()); });
 }
 
 void ascopsDestroyExecutor(aclOpExecutor* executor) {

@@ -1,6 +1,7 @@
 // Checks that several problems make. A refused call is an exception, until the C boundary.
 #pragma once
 
+#include <algorithm>
 #include <sstream>
 #include <stdexcept>
 
@@ -31,14 +32,24 @@ void Require(bool condition, const Parts&... parts) {
   if (!condition) throw InvalidArgument(Text(parts...));
 }
 
+inline void RequireWithinLimit(int64_t value, const char* name) {
+  Require(value >= -kLargestSize && value <= kLargestSize, name, " holds ", value,
+          "; the limit is 2^56 either way");
+}
+
 inline void RequireSameType(const Tensor& tensor, const Tensor& other) {
   Require(tensor.dtype == other.dtype && tensor.is_complex == other.is_complex, tensor.name, " is ",
           tensor.TypeName(), "; it must be ", other.TypeName(), " like ", other.name);
 }
 
+// While a graph is built, a size may not be known yet. An entry refuses such a size.
+constexpr int64_t kUnknownSize = -1;
+
 inline void RequireShape(const Tensor& tensor, const Sizes& expected) {
-  Require(tensor.sizes == expected, tensor.name, " has shape ", tensor.sizes, "; it must be ",
-          expected);
+  const auto agree = [](int64_t a, int64_t b) { return a == b || a == kUnknownSize; };
+  Require(
+      std::equal(tensor.sizes.begin(), tensor.sizes.end(), expected.begin(), expected.end(), agree),
+      tensor.name, " has shape ", tensor.sizes, "; it must be ", expected);
 }
 
 inline void RequireRank(const Tensor& tensor, size_t least, size_t most) {

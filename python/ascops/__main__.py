@@ -1,4 +1,4 @@
-"""The command line: `python -m ascops smoke`, `doctor` and `explain`."""
+"""The command line: `python -m ascops smoke`, `doctor`, `explain` and `opp`."""
 
 import argparse
 import ast
@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import ascops
-from ascops._doctor import examine
+from ascops._doctor import examine, vendor_package
 from ascops._runtime.acl import AclDevice
 from ascops._runtime.api import OPERATORS
 from ascops._runtime.library import FOLDER, cpu_library, npu_library
@@ -63,6 +63,11 @@ def _doctor(options: argparse.Namespace) -> bool:
     healthy = not any(finding.fix for finding in findings)
     print(*findings, *(["Nothing to fix."] if healthy else []), sep="\n")
     return healthy
+
+
+def _opp(options: argparse.Namespace) -> bool:
+    print(vendor_package())
+    return True
 
 
 def _tensor(word: str) -> Spec:
@@ -126,6 +131,9 @@ def _parser() -> argparse.ArgumentParser:
     explain.add_argument("arguments", nargs="+", metavar="argument")
     explain.add_argument("--soc", metavar="NAME", help="default: this CPU's fast mode")
     explain.set_defaults(command=_explain)
+
+    opp = commands.add_parser("opp", help="print the folder for ASCEND_CUSTOM_OPP_PATH")
+    opp.set_defaults(command=_opp)
     return parser
 
 

@@ -3,6 +3,8 @@
 import os
 import platform
 import re
+import subprocess
+import sys
 from collections.abc import Iterator
 from importlib import metadata
 from pathlib import Path
@@ -16,6 +18,9 @@ from ascops._runtime.versions import can_override, release
 _REINSTALL = "run `pip install --force-reinstall --no-deps --no-cache-dir .` in the source folder"
 _SET_ENV = "source CANN's set_env.sh"
 _VERSION_FILES = ("compiler/version.info", "share/info/asc-devkit/version.info")
+_EXPORT = "export ASCEND_CUSTOM_OPP_PATH=$(python -m ascops opp)"
+_DROP_IN = "op_api/lib/libcust_opapi.so"
+PACKAGE = FOLDER / "opp"
 
 
 class Finding(NamedTuple):
@@ -91,6 +96,61 @@ def _npu(has_cann: bool, index: int) -> Finding:
     return Finding("NPU", f"{found}; there are no {chip.kernels} kernels", fix)
 
 
+def vendor_package() -> Path:
+    """The folder for ASCEND_CUSTOM_OPP_PATH."""
+    if not (PACKAGE / _DROP_IN).exists():
+        message = "ascops was built for the CPU only, and the vendor package needs a device build"
+        raise FileNotFoundError(f"{message}; {_SET_ENV}, then {_REINSTALL}")
+    return PACKAGE
+
+
+def _loads(topic: str, library: Path) -> Finding:
+    """Tried in another process, since loading registers things with CANN."""
+    command = [sys.executable, "-c", "import ctypes, sys; ctypes.CDLL(sys.argv[1])", str(library)]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode == 0:
+        return Finding(topic, str(library))
+    cause = (done.stderr.splitlines() or [f"status {done.returncode}"])[-1]
+    return Finding(topic, f"{library} does not load: {cause}", f"{_SET_ENV}, or {_REINSTALL}")
+
+
+def _package() -> Iterator[Finding]:
+    library = PACKAGE / _DROP_IN
+    if not library.exists():
+        yield Finding("drop-in", "none: the vendor package needs a device build")
+        return
+    if library.stat().st_uid in (0, os.getuid()):
+        yield _loads("drop-in", library)
+    else:
+        found = f"torch_npu skips {library}, which neither you nor root owns"
+        yield Finding("drop-in", found, "install ascops as yourself or as root")
+    plugins = [_loads("graph", path) for path in PACKAGE.glob("op_graph/lib/*/*/*.so")]
+    yield from plugins or [Finding("graph", "none: the operators need a build with CANN 9.1")]
+
+
+def _variable() -> Finding:
+    value = os.environ.get("ASCEND_CUSTOM_OPP_PATH", "")
+    roots = [Path(root).resolve() for root in value.split(":") if root]
+    found = f"ASCEND_CUSTOM_OPP_PATH is {value or 'not set'}"
+    if missing := [root for root in roots if not root.is_dir()]:
+        return Finding("variable", f"{found}; there is no {missing[0]}", f"unset it, or {_EXPORT}")
+    if PACKAGE.resolve() not in roots:
+        hint = f"; to use ascops's package, {_EXPORT}" if PACKAGE.exists() else ""
+        return Finding("variable", found + hint)
+    for root in roots[roots.index(PACKAGE.resolve()) + 1 :]:
+        if root != PACKAGE.resolve() and (root / _DROP_IN).exists():
+            found += f"; calls that ascops passes on go to CANN, and never to {root}"
+            return Finding("variable", found, "put ascops's package last")
+    return Finding("variable", f"{found}, which holds ascops's package")
+
+
 def examine(npu_index: int = 0) -> list[Finding]:
     home = os.environ.get("ASCEND_HOME_PATH")
-    return [*_packages(), *_cpu(), _cann(home), _npu(bool(home), npu_index)]
+    return [
+        *_packages(),
+        *_cpu(),
+        _cann(home),
+        _npu(bool(home), npu_index),
+        *_package(),
+        _variable(),
+    ]

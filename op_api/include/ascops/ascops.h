@@ -36,6 +36,9 @@ ASCOPS_API const char* ascopsGetLastError(void);
 ASCOPS_API aclnnStatus ascopsRunExecutor(const aclOpExecutor* executor, void* const* addresses,
                                          void* workspace, aclrtStream stream);
 
+/* Refuses, as the second phase would, tensors that are null, misaligned or overlap an output. */
+ASCOPS_API aclnnStatus ascopsCheckAddresses(const aclOpExecutor* executor);
+
 /* Frees an executor that no second phase has used up. */
 ASCOPS_API void ascopsDestroyExecutor(aclOpExecutor* executor);
 

@@ -99,6 +99,7 @@ def _define(name: str, replacement: Replacement) -> None:
     ours = getattr(torch.ops.ascops, name).default
     torch.library.register_fake(ours, fake, lib=_library)
     _library.impl(name, kernel, "CompositeExplicitAutograd")
+    _library.impl(name, kernel, "PrivateUse1")  # torchair's graph mode looks for this very key.
     _library.impl(name, with_autograd, "Autograd", with_keyset=True)
     _library.impl(name, transformed, "FuncTorchDynamicLayerFrontMode")
     if can_override(torch.__version__):
