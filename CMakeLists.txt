@@ -135,6 +135,7 @@ if(ASCOPS_TESTS)
 endif()
 
 include(cmake/drop_in.cmake)
+include(cmake/graph.cmake)
 
 add_executable(bench_c_calls EXCLUDE_FROM_ALL benchmarks/c_calls.cpp)
 target_link_libraries(bench_c_calls PRIVATE ascops)

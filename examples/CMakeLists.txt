@@ -13,3 +13,13 @@ if(TARGET ascops::ascops_npu)
   add_executable(mean_npu mean.cpp)
   target_link_libraries(mean_npu PRIVATE ascops::ascops_npu)
 endif()
+
+# A graph needs CANN 9.1 or later. It links nothing of ascops: the engine loads the operators.
+set(cann $ENV{ASCEND_HOME_PATH})
+if(TARGET ascops::ascops_npu AND EXISTS ${cann}/include/graph/custom_op.h)
+  add_executable(graph_npu graph.cpp)
+  target_compile_definitions(graph_npu PRIVATE _GLIBCXX_USE_CXX11_ABI=0)
+  target_include_directories(graph_npu SYSTEM PRIVATE ${cann}/include ${cann}/include/graph ${cann}/include/ge)
+  target_link_directories(graph_npu PRIVATE ${cann}/lib64)
+  target_link_libraries(graph_npu PRIVATE graph graph_base ge_runner ge_compiler)
+endif()
