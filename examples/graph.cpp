@@ -35,7 +35,7 @@ static bool RunMean(const std::map<ge::AscendString, ge::AscendString>& options)
   return true;
 }
 
-int main() {
+int main() {  // NOLINT(bugprone-exception-escape)
   const std::map<ge::AscendString, ge::AscendString> options = {{"ge.exec.deviceId", "0"},
                                                                 {"ge.graphRunMode", "0"}};
   if (ge::GEInitialize(options) != ge::SUCCESS) return 1;

@@ -1,9 +1,9 @@
 // Each operator's attributes, and the problem that they state.
 #include "op_api/runtime/descriptors.h"
 #include "op_graph/call.h"
-#include "op_host/conv/conv_grad.h"
+#include "op_host/conv/conv.h"
 #include "op_host/pad/pad_grad.h"
-#include "op_host/pool/avg_pool_grad.h"
+#include "op_host/pool/avg_pool.h"
 #include "op_host/pool/max_pool_grad.h"
 #include "op_host/reduce/mean.h"
 

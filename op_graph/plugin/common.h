@@ -15,7 +15,10 @@ template <typename T>
 T ForEngine(const T& value) {
   return value;
 }
-inline ge::AscendString ForEngine(std::string_view text) { return {std::string(text).c_str()}; }
+inline ge::AscendString ForEngine(std::string_view text) {
+  const std::string ended(text);
+  return {ended.c_str()};
+}
 
 // As a prototype names the type.
 inline const char* TypeName(const Attribute& attribute) {
