@@ -18,6 +18,8 @@ PACKAGE = BUILD.absolute() / "lib/test_opp"
 MOCK = BUILD.absolute() / "mock/libopapi.so"
 OURS, CANNS = 1, -7  # The mean of ones, and the mock's mark.
 
+pytestmark = pytest.mark.skipif(not PACKAGE.exists(), reason="needs `make test`")
+
 
 def run(*calls, soc="fast", repeats=1, roots=(PACKAGE,), **variables):
     """Gives (status, first element, cache hits) by call, and what went to stderr."""

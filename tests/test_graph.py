@@ -28,6 +28,8 @@ SHAPE_ARGUMENTS = {
     "Conv2DBackpropInput": ("input_size", 0),
 }
 
+pytestmark = pytest.mark.skipif(not PACKAGE.exists(), reason="needs `make test`")
+
 
 class Node(NamedTuple):
     type: str
@@ -38,6 +40,7 @@ class Node(NamedTuple):
     attrs: dict | None = None
     format: str = "ND"
     origin: str | None = None
+    origin_shape: tuple | None = None  # Of its array.
 
 
 def data(array, shape=None, **fields):
@@ -67,7 +70,11 @@ def engine(tmp_path):
             yield from (key, type(value).__name__)
             if isinstance(value, np.ndarray):
                 (tmp_path / name).write_bytes(value.tobytes())
-                yield from (*described(node, value.shape), name)
+                yield from (
+                    *described(node, value.shape),
+                    *listed(node.origin_shape or value.shape),
+                    name,
+                )
             else:
                 yield from listed(value) if isinstance(value, list) else [value * 1]
         yield from (*described(node, node.shape), *listed(node.controls))
@@ -355,12 +362,20 @@ def test_ai_cpu_dtypes_are_left_to_cann(engine, dtype):
     assert skeleton(engine(nodes, operators="+*").nodes) == skeleton(nodes)
 
 
-def test_execute_refuses_a_private_format(engine):
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"format": "FRACTAL_NZ", "origin": "ND"}, "x is stored in format 29"),
+        ({"origin_shape": (4, 5, 5)}, "x is not stored in its origin shape"),
+    ],
+    ids=["format", "shape"],
+)
+def test_execute_refuses_other_storage(engine, fields, cause):
     nodes = CALLS["mean"].ours()
-    nodes["x0"] = nodes["x0"]._replace(format="FRACTAL_NZ", origin="ND")
+    nodes["x0"] = nodes["x0"]._replace(**fields)
     got = engine(nodes, "fast")
     assert got.failed == "run"
-    assert "x is stored in format 29" in got.said
+    assert cause in got.said
 
 
 @pytest.mark.parametrize("name", CALLS)

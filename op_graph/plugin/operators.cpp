@@ -98,6 +98,9 @@ class Callbacks : public ge::EagerExecuteOp, public ge::ShapeInferOp {
       const Node node = NodeOf(*context, [&](size_t i) {
         const gert::Tensor& input = Present(context->GetInputTensor(i), op_.inputs[i]);
         RequirePlain(input.GetStorageFormat(), input.GetOriginFormat(), op_.inputs[i]);
+        if (input.GetOriginShape().GetShapeSize() != input.GetStorageShape().GetShapeSize())
+          throw std::invalid_argument(op_.inputs[i] +
+                                      std::string(" is not stored in its origin shape"));
         return Port{input.GetDataType(), input.GetOriginFormat(), Read(input.GetOriginShape()),
                     const_cast<void*>(input.GetAddr())};
       });

@@ -36,7 +36,8 @@ ge::TensorDesc NextDesc() {
 }
 
 ge::Tensor NextTensor() {
-  const ge::TensorDesc desc = NextDesc();
+  ge::TensorDesc desc = NextDesc();
+  desc.SetOriginShape(ge::Shape(NextList<int64_t>()));
   std::ostringstream contents;
   contents << std::ifstream(Next<std::string>()).rdbuf();
   const std::string bytes = contents.str();

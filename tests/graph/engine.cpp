@@ -57,7 +57,11 @@ NodeState::Input& InputNamed(NodeState& node, const std::string& name) {
 }
 
 gert::Tensor ForContext(const TensorDesc& desc, const std::vector<uint8_t>& bytes = {}) {
-  return {{desc.shape.dims}, {desc.origin, desc.format}, desc.dtype, bytes};
+  return {{desc.origin_shape.value_or(desc.shape).dims},
+          {desc.shape.dims},
+          {desc.origin, desc.format},
+          desc.dtype,
+          bytes};
 }
 
 // Fills in the output's dtype and shape.
@@ -281,8 +285,7 @@ gert::Tensor* gert::EagerOpExecutionContext::MallocOutputTensor(size_t, const St
   const auto& dims = output.shape.dims;
   if (shape.origin.dims != dims || shape.storage.dims != dims || dtype != output.dtype)
     return nullptr;
-  size_t bytes = dtype == ge::DT_FLOAT ? 4 : 2;
-  for (const int64_t size : dims) bytes *= size;
-  output.bytes.assign(bytes, 0xFF);  // NaN.
+  output.stored = output.shape;
+  output.bytes.assign(output.shape.GetShapeSize() * (dtype == ge::DT_FLOAT ? 4 : 2), 0xFF);  // NaN.
   return &output;
 }

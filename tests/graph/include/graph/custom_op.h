@@ -2,6 +2,7 @@
 #pragma once
 
 #include <list>
+#include <numeric>
 
 #include "graph/operator_factory.h"
 
@@ -10,6 +11,9 @@ namespace gert {
 struct Shape {
   size_t GetDimNum() const { return dims.size(); }
   int64_t GetDim(size_t axis) const { return dims.at(axis); }
+  int64_t GetShapeSize() const {
+    return std::accumulate(dims.begin(), dims.end(), int64_t{1}, std::multiplies());
+  }
   void SetDimNum(size_t rank) { dims.resize(rank); }
   void AppendDim(int64_t size) { dims.push_back(size); }
   std::vector<int64_t> dims;
@@ -29,6 +33,7 @@ struct StorageFormat {
 
 struct Tensor {
   const Shape& GetOriginShape() const { return shape; }
+  const Shape& GetStorageShape() const { return stored; }
   const StorageFormat& GetFormat() const { return format; }
   ge::Format GetOriginFormat() const { return format.origin; }
   ge::Format GetStorageFormat() const { return format.storage; }
@@ -37,6 +42,7 @@ struct Tensor {
   void* GetAddr() { return bytes.data(); }
 
   Shape shape;
+  Shape stored;
   StorageFormat format;
   ge::DataType dtype;
   std::vector<uint8_t> bytes;

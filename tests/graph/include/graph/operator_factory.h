@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -44,9 +45,11 @@ struct TensorDesc {
   Format GetFormat() const { return format; }
   Format GetOriginFormat() const { return origin; }
   DataType GetDataType() const { return dtype; }
+  void SetOriginShape(const Shape& sizes) { origin_shape = sizes; }
   void SetOriginFormat(Format label) { origin = label; }
 
   Shape shape;
+  std::optional<Shape> origin_shape;
   Format format = FORMAT_ND;
   Format origin = FORMAT_ND;
   DataType dtype = DT_FLOAT;
