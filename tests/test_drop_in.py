@@ -116,6 +116,16 @@ def test_an_entry_that_cann_lacks_is_ours():
     assert run("other_entry")[0]["other_entry"][:2] == (0, OURS)
 
 
+def test_a_package_without_ascops_sends_everything_to_cann(tmp_path):
+    install(PACKAGE / "op_api/lib/libcust_opapi.so", tmp_path / "op_api/lib", "libcust_opapi.so")
+    library = tmp_path / "op_api/lib/libcust_opapi.so"
+    # The client has libascops.so loaded, so this copy must ask for another name.
+    library.write_bytes(library.read_bytes().replace(b"libascops.so", b"libabsent.so"))
+    got, messages = run("small", roots=[tmp_path], ASCOPS_OPERATORS="+*")
+    assert got["small"][:2] == (0, CANNS)
+    assert "libabsent.so" in messages
+
+
 @pytest.mark.parametrize("words", ["+*", ""])
 def test_a_million_calls_keep_memory_flat(words):
     calls = ("small", "private_format")
