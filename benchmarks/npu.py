@@ -1,6 +1,8 @@
 """Times ascops beside CANN's operators, as torch_npu calls them, on an NPU."""
 
 import torch
+from ascops import adaptive_max_pool2d_backward, max_pool2d_with_indices_backward
+from ascops._ops.max_pool import gives_masks
 from ascops._testing import cases
 
 from benchmarks.common import Summary, chosen_rows, paired_seconds, parser
@@ -11,10 +13,14 @@ CALLS = 10
 
 
 def on_device(case):
-    """torch_npu's 3-D max pools give int32 indices, and CANN takes no others on A2."""
+    """But for adaptive 2-D ones, torch_npu's max pools give int32 indices, and A2 takes no others."""
 
     def moved(array):
-        narrows = case.family == "max pool" and array.ndim == 5 and array.dtype == "int64"
+        narrows = (
+            case.family == "max pool"
+            and array.dtype == "int64"
+            and case.function is not adaptive_max_pool2d_backward
+        )
         return to_npu(as_tensor(array.astype("int32") if narrows else array))
 
     return on_tensors(case, moved)
@@ -43,6 +49,9 @@ def main(argv=None):
         result = case.run()
         if host.error_share(as_array(result)) > 1:
             raise SystemExit(f"{row['id']} is wrong on the device")
+        if case.function is max_pool2d_with_indices_backward and gives_masks(result.device):
+            print(f"{row['id']:<48} CANN wants a mask; set TORCH_NPU_USE_COMPATIBLE_IMPL=1")
+            continue
         try:
             repeated(with_aten(case))()
         except RuntimeError as error:

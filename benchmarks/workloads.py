@@ -4,7 +4,7 @@ import math
 import random
 
 from ascops._testing.avg_pool import adaptive_average_pool, average_pool, forward
-from ascops._testing.max_pool import max_pool
+from ascops._testing.max_pool import forward_of, max_pool, windowed_max_pool
 from ascops._testing.pad import pad
 from ascops._testing.reduce import mean
 
@@ -27,6 +27,18 @@ AVERAGE_POOLS = [
     ("slowfast", FIRST, adaptive_average_pool([4, 256, 15, 14, 14], [4, 1, 1])),
 ]
 
+MAX_POOLS = [
+    ("divisible", BOTH, max_pool([16, 256, 28, 28], [7, 7])),
+    ("pyramid", FIRST, max_pool([32, 256, 25, 25], [6, 6])),
+    ("cbam", FIRST, max_pool([16, 256, 32, 32], [1, 1])),
+    ("video-divisible", FIRST, max_pool([4, 64, 16, 28, 28], [4, 7, 7])),
+    ("video-overlap", FIRST, max_pool([4, 64, 15, 30, 30], [4, 7, 7])),
+    ("resnet-stem", BOTH, windowed_max_pool([8, 64, 112, 112], 3, 2, 1)),
+    ("unet", BOTH, windowed_max_pool([2, 64, 192, 192], 2, 2, 0)),
+    ("yolo", FIRST, windowed_max_pool([16, 256, 20, 20], 5, 1, 2)),
+    ("c3d", FIRST, windowed_max_pool([2, 128, 16, 28, 28], 2, 2, 0)),
+]
+
 LAYERS = [
     ("resnet-head", BOTH, mean([64, 2048, 7, 7], [2, 3])),
     ("bert-hidden", FIRST, mean([16, 512, 768], [2])),
@@ -40,11 +52,8 @@ LAYERS = [
     ("video-vae", FIRST, pad("Replication", [1, 64, 17, 64, 64], [1, 1, 1, 1, 2, 0])),
     *AVERAGE_POOLS,
     *((f"{name}-forward", layouts, forward(layer)) for name, layouts, layer in AVERAGE_POOLS),
-    ("divisible", BOTH, max_pool([16, 256, 28, 28], [7, 7])),
-    ("pyramid", FIRST, max_pool([32, 256, 25, 25], [6, 6])),
-    ("cbam", FIRST, max_pool([16, 256, 32, 32], [1, 1])),
-    ("video-divisible", FIRST, max_pool([4, 64, 16, 28, 28], [4, 7, 7])),
-    ("video-overlap", FIRST, max_pool([4, 64, 15, 30, 30], [4, 7, 7])),
+    *MAX_POOLS,
+    *((f"{name}-forward", layouts, forward_of(layer)) for name, layouts, layer in MAX_POOLS),
 ]
 
 
@@ -117,6 +126,16 @@ def fresh_max_pool(rng, elements):
     return max_pool(shape, counts)
 
 
+def fresh_windowed_max_pool(rng, elements):
+    shape = fresh_shape(rng, rng.choice([2, 2, 2, 3]), elements)
+    kernel, stride = rng.choice([(2, 2), (2, 2), (3, 2), (3, 2), (3, 3), (3, 1), (4, 4)])
+    return windowed_max_pool(shape, kernel, stride, 0 if stride == kernel else kernel // 2)
+
+
+def fresh_max_pool_forward(rng, elements):
+    return forward_of(rng.choice([fresh_max_pool, fresh_windowed_max_pool])(rng, elements))
+
+
 def fresh_input_gradient(rng, elements):
     return product(fresh_convolution(rng, elements), "input")
 
@@ -136,6 +155,8 @@ FRESH = [
     fresh_adaptive_average_pool,
     fresh_forward_pool,
     fresh_max_pool,
+    fresh_windowed_max_pool,
+    fresh_max_pool_forward,
     fresh_input_gradient,
     fresh_weight_gradient,
     fresh_forward_convolution,

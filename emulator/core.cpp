@@ -144,6 +144,7 @@ void Core::Issue(Pipe pipe, Site site) {
   if (in_function_) Refuse(site, "function", "a register function takes only register calls");
   site_ = site;
   pipe_ = pipe;
+  if (pipe == Pipe::kVector) select_registers_.lanes = 0;
   pipes_.Enqueue(pipe, cost::kScalarIssueCycles);
   instruction_ = pipes_.Issue(pipe);
 }

@@ -1,15 +1,8 @@
-#include <cmath>
-
 #include "emulator/costs.h"
 #include "emulator/vector_unit.h"
 
 namespace emulator {
 namespace {
-
-template <typename Vector>
-simd::U32 Bits(Vector value) {
-  return reinterpret_cast<simd::U32>(value);
-}
 
 // Within a repeat, a source and the destination must be the same bytes or share none.
 void CheckOverlap(const Operand& dst, const Operand& src, int64_t repeat, uint32_t lanes,
@@ -50,51 +43,6 @@ Core& Start(int64_t mask, int64_t repeats, double cycles_per_repeat,
   return Issue(cycles_per_repeat * static_cast<double>(repeats), operands, site);
 }
 
-// The result has one bit for each lane, and so has its taint.
-void WriteEqual(Core& core, uint8_t* bits, const Lanes& left, const Lanes& right) {
-  uint64_t equal = 0;
-  uint64_t tainted = 0;
-  for (uint32_t lane = 0; lane < kRepeatLanes; ++lane) {
-    equal |= uint64_t{left.bits[lane] == right.bits[lane]} << lane;
-    tainted |= uint64_t{(left.taints[lane] | right.taints[lane]) != 0} << lane;
-  }
-  simd::Store(core.Write(bits, sizeof(equal)), tainted);
-  simd::Store(bits, equal);
-}
-
-// `second` is the second source, or else the scalar in every lane. `before` is the destination.
-simd::U32 Compute(LaneOp op, const Lanes& first, const Lanes& second, const Lanes& before) {
-  const simd::F32 a = first.floats();
-  const simd::F32 b = second.floats();
-  Lanes result;
-  // clang-format off
-  switch (op) {
-    case LaneOp::kFill: return second.bits;
-    case LaneOp::kCopy: return first.bits;
-    case LaneOp::kFromHalf: return Bits(simd::FromHalf(simd::LowHalves(first.bits)));
-    case LaneOp::kFromBfloat16: return first.bits << 16;
-    case LaneOp::kToHalf: return simd::ZeroExtend(simd::ToHalf(a));
-    case LaneOp::kToBfloat16: return simd::ToBfloat16(a);
-    case LaneOp::kAdd: return Bits(a + b);
-    case LaneOp::kAddInt: return first.bits + second.bits;
-    case LaneOp::kMul: return Bits(a * b);
-    case LaneOp::kAxpy: case LaneOp::kMulAddDst: return Bits(a * b + before.floats());
-    case LaneOp::kDiv: return Bits(a / b);
-    case LaneOp::kMax: return simd::Select(a < b, second.bits, first.bits);
-    case LaneOp::kMin: return simd::Select(a > b, second.bits, first.bits);
-    case LaneOp::kFloor: case LaneOp::kFloorToInt: break;
-  }
-  // clang-format on
-  for (uint32_t lane = 0; lane < kRepeatLanes; ++lane) {
-    const float whole = std::floor(a[lane]);
-    result.bits[lane] =
-        op == LaneOp::kFloor
-            ? simd::Load<int32_t>(&whole)
-            : static_cast<int32_t>(std::fmin(std::fmax(whole, double{INT32_MIN}), INT32_MAX));
-  }
-  return result.bits;
-}
-
 }  // namespace
 
 Lanes Operand::Read(Core& core, int64_t repeat, uint32_t count, bool may_see_own_writes) const {
@@ -123,6 +71,15 @@ Lanes Operand::Read(Core& core, int64_t repeat, uint32_t count, bool may_see_own
 
 void Operand::Write(Core& core, int64_t repeat, uint32_t count, Lanes lanes) const {
   lanes.taints |= lanes.taints >> 16 | lanes.taints << 16;
+  if (element_bytes == sizeof(int64_t)) {
+    uint8_t* to = address + repeat * repeat_stride * kBlockBytes;
+    uint8_t* taints = core.Write(to, count * sizeof(int64_t));
+    for (uint32_t lane = 0; lane < count; ++lane) {
+      simd::Store<int64_t>(to + lane * sizeof(int64_t), static_cast<int32_t>(lanes.bits[lane]));
+      simd::Store(taints + lane * sizeof(int64_t), lanes.taints[lane] * uint64_t{0x100000001});
+    }
+    return;
+  }
   if (element_bytes == 2) {
     simd::Store(&lanes.bits, simd::LowHalves(lanes.bits));
     simd::Store(&lanes.taints, simd::LowHalves(lanes.taints));
@@ -163,7 +120,7 @@ void VectorInstruction::Run(uint32_t mask, int64_t repeats, uint32_t last_mask, 
     if (op == LaneOp::kAxpy || op == LaneOp::kMulAddDst)
       before = dst.Read(core, repeat, count, false);
     dst.Write(core, repeat, count,
-              {Compute(op, inputs[0], inputs[1], before),
+              {Compute(op, inputs[0].bits, inputs[1].bits, before.bits),
                inputs[0].taints | inputs[1].taints | before.taints});
   }
 }
@@ -183,26 +140,81 @@ void SumEachRepeat(uint8_t* dst, int64_t dst_stride, const Operand& src, int64_t
   }
 }
 
-void CompareEqual(uint8_t* bits, const Operand& first, const Operand& second, int64_t repeats,
-                  Site site) {
-  Core& core = Start(kRepeatLanes, repeats, cost::kRepeatCycles,
-                     {bits, first.address, second.address}, site);
-  for (int64_t repeat = 0; repeat < repeats; ++repeat, bits += sizeof(uint64_t)) {
-    WriteEqual(core, bits, first.Read(core, repeat, kRepeatLanes, false),
-               second.Read(core, repeat, kRepeatLanes, false));
+void CheckAddToEach(const Operand& dst, const Operand& src, int64_t count, Site site) {
+  constexpr double kCyclesPerRepeat = 4;  // Two integer additions, of two cycles each.
+  CheckField(site, "count", count, 1, INT32_MAX);
+  const int64_t bytes = count * dst.element_bytes;
+  Core& core = Issue(kCyclesPerRepeat * static_cast<double>(bytes) / kRepeatBytes,
+                     {dst.address, src.address}, site);
+  CheckOverlap(dst, src, 0, count, site);
+  const uint8_t* taints = core.Read(src.address, bytes);
+  std::memmove(core.Write(dst.address, bytes), taints, bytes);
+}
+
+// The result has one bit for each lane, and so has its taint.
+void CompareLanes(uint8_t* bits, const Operand& first, const Operand* second, int32_t scalar,
+                  Comparison mode, int64_t count, Site site) {
+  if (count % kRepeatLanes != 0)
+    Refuse(site, "alignment", "a comparison passes over the last ", count % kRepeatLanes, " of ",
+           count, " elements");
+  Core& core = Start(kRepeatLanes, count / kRepeatLanes, cost::kRepeatCycles,
+                     {bits, first.address, second != nullptr ? second->address : nullptr}, site);
+  for (int64_t repeat = 0; repeat < count / kRepeatLanes; ++repeat, bits += sizeof(uint64_t)) {
+    const Lanes left = first.Read(core, repeat, kRepeatLanes, false);
+    const Lanes right = second != nullptr ? second->Read(core, repeat, kRepeatLanes, false)
+                                          : Lanes{simd::U32{} + static_cast<uint32_t>(scalar)};
+    const simd::I32 holds = mode == Comparison::kSameBits  ? left.bits == right.bits
+                            : mode == Comparison::kGreater ? left.floats() > right.floats()
+                                                           : left.floats() == right.floats();
+    uint64_t result = 0;
+    uint64_t tainted = 0;
+    for (uint32_t lane = 0; lane < kRepeatLanes; ++lane) {
+      result |= uint64_t{holds[lane] != 0} << lane;
+      tainted |= uint64_t{(left.taints[lane] | right.taints[lane]) != 0} << lane;
+    }
+    simd::Store(core.Write(bits, sizeof(result)), tainted);
+    simd::Store(bits, result);
   }
 }
 
-void CompareWithScalar(uint8_t* bits, const Operand& src, int32_t scalar, int64_t count,
-                       Site site) {
-  if (count % kRepeatLanes != 0)
-    Refuse(site, "alignment", "CompareScalar passes over the last ", count % kRepeatLanes, " of ",
-           count, " elements");
-  Core& core =
-      Start(kRepeatLanes, count / kRepeatLanes, cost::kRepeatCycles, {bits, src.address}, site);
-  for (int64_t repeat = 0; repeat < count / kRepeatLanes; ++repeat, bits += sizeof(uint64_t)) {
-    WriteEqual(core, bits, src.Read(core, repeat, kRepeatLanes, false),
-               {simd::U32{} + static_cast<uint32_t>(scalar)});
+void CombineBits(uint8_t* dst, const uint8_t* first, const uint8_t* second, int64_t bytes,
+                 Site site) {
+  const int64_t repeats = (bytes + kRepeatBytes - 1) / kRepeatBytes;
+  Core& core = Start(kRepeatLanes, repeats, cost::kRepeatCycles, {dst, first, second}, site);
+  for (const uint8_t* source : {first, second != nullptr ? second : first})
+    CheckOverlap({dst, 1, 1, 0}, {const_cast<uint8_t*>(source), 1, 1, 0}, 0, bytes, site);
+  const uint8_t* first_taints = core.Read(first, bytes);
+  const uint8_t* second_taints = second != nullptr ? core.Read(second, bytes) : first_taints;
+  uint8_t* taints = core.Write(dst, bytes);
+  for (int64_t i = 0; i < bytes; ++i) {
+    taints[i] = first_taints[i] | second_taints[i];
+    dst[i] = second != nullptr ? first[i] & second[i] : ~first[i];
+  }
+}
+
+void FillBlocks(const Operand& dst, const uint8_t* src, const uint8_t* words, int64_t repeats,
+                Site site) {
+  const double cycles = src != nullptr ? cost::kBlockGatherRepeatCycles : cost::kRepeatCycles;
+  Core& core = Start(kRepeatLanes, repeats, cycles, {dst.address, src, words}, site);
+  constexpr uint32_t kBlocks = kRepeatBytes / kBlockBytes;
+  for (int64_t repeat = 0; repeat < repeats; ++repeat, words += kBlockBytes) {
+    Lanes lanes;
+    // Writing first makes any overlap show up as a read of the instruction's own output.
+    dst.Write(core, repeat, kRepeatLanes, lanes);
+    const auto each = simd::Load<simd::Block>(words);
+    const auto taints = simd::Load<simd::Block>(core.Read(words, kBlockBytes));
+    for (uint32_t i = 0; i < kBlocks && src != nullptr; ++i) {
+      if (taints[i] != 0) Refuse(site, "undefined", "Gatherb's offset ", i, " was never written");
+      core.CheckAligned(src + each[i], kBlockBytes);
+    }
+    lanes.taints = simd::FromBlocks([&](uint32_t i) {
+      return src != nullptr ? simd::Load<simd::Block>(core.Read(src + each[i], kBlockBytes))
+                            : simd::Block{} + taints[i];
+    });
+    lanes.bits = simd::FromBlocks([&](uint32_t i) {
+      return src != nullptr ? simd::Load<simd::Block>(src + each[i]) : simd::Block{} + each[i];
+    });
+    dst.Write(core, repeat, kRepeatLanes, lanes);
   }
 }
 
@@ -244,24 +256,40 @@ void CountUp(const Operand& dst, float first, int64_t count, Site site) {
   }
 }
 
-void SelectOrScalar(const Operand& dst, const uint8_t* bits, const Operand& src, float scalar,
-                    int64_t mask, int64_t repeats, int64_t last_mask, Site site) {
-  // The vendor's code first duplicates the scalar into scratch and then loads it into a register,
-  // with a barrier after each.
+void LoadCompareRegister(const uint8_t* block, Site site) {
+  Core& core = Issue(0, {block}, site);
+  if (simd::Load<uint32_t>(core.Read(block, kBlockBytes / 2)) != 0)
+    Refuse(site, "undefined", "SetCmpMask reads memory that holds no defined value");
+  core.select_registers().compare = simd::Load<uint32_t>(block);
+}
+
+// It duplicates the scalar into scratch and loads that into the compare register, with a barrier
+// after each.
+void SpillScalar(Site site) {
   for (const double cycles : {cost::kRepeatCycles, 0.0}) {
     Issue(cycles, {}, site).pipes().Enqueue(Pipe::kVector, cost::kScalarInstructionCycles);
   }
-  Core& core = Start(mask, repeats, cost::kRepeatCycles, {dst.address, bits, src.address}, site);
+  Core::Current().select_registers().compare.reset();
+}
+
+void SelectLanes(const Operand& dst, const uint8_t* bits, const Operand& src, const Operand* other,
+                 uint32_t scalar, int64_t mask, int64_t repeats, int64_t last_mask, Site site) {
+  Core& core =
+      Start(mask, repeats, cost::kRepeatCycles,
+            {dst.address, bits, src.address, other != nullptr ? other->address : nullptr}, site);
   for (int64_t repeat = 0; repeat < repeats; ++repeat, bits += sizeof(uint64_t)) {
     if (repeat + 1 == repeats) mask = last_mask;
     CheckOverlap(dst, src, repeat, mask, site);
     const auto tainted = simd::Load<uint64_t>(core.Read(bits, sizeof(uint64_t)));
     const auto chosen = simd::Load<uint64_t>(bits);
     Lanes lanes = src.Read(core, repeat, mask, false);
+    if (other != nullptr) CheckOverlap(dst, *other, repeat, mask, site);
+    const Lanes others =
+        other != nullptr ? other->Read(core, repeat, mask, false) : Lanes{simd::U32{} + scalar};
     for (int64_t lane = 0; lane < mask; ++lane) {
       if ((chosen >> lane & 1) == 0) {
-        lanes.bits[lane] = simd::Load<uint32_t>(&scalar);
-        lanes.taints[lane] = 0;
+        lanes.bits[lane] = others.bits[lane];
+        lanes.taints[lane] = others.taints[lane];
       }
       if ((tainted >> lane & 1) != 0) lanes.taints[lane] |= kNeverWritten;
     }

@@ -4,7 +4,7 @@
 #include "op_host/conv/conv.h"
 #include "op_host/pad/pad_grad.h"
 #include "op_host/pool/avg_pool.h"
-#include "op_host/pool/max_pool_grad.h"
+#include "op_host/pool/max_pool.h"
 #include "op_host/reduce/mean.h"
 
 namespace ascops::graph {

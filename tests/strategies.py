@@ -3,6 +3,8 @@
 import math
 
 import torch
+from ascops._testing.rows import window_count
+from hypothesis import assume
 from hypothesis import strategies as st
 
 # On both sides of a block, a vector, a repeat and a tile.
@@ -66,6 +68,42 @@ def tensors(draw, shape, dtype, finite=False):
     if special is not None and not finite:
         storage[torch.randint(len(storage), (2,), generator=generator)] = special
     return view
+
+
+@st.composite
+def adaptive_max_pools(draw):
+    """An input's shape and an output size."""
+    axes = draw(st.integers(2, 3))
+    shape = draw(shapes(axes + draw(st.integers(1, 2)), 40_000))
+    counts = [
+        draw(
+            st.sampled_from([count for count in range(1, 34) if size % count == 0])
+            | st.integers(1, min(size + 2, 40))
+            | st.sampled_from([size // 2 + 1, min(3 * size, 300), 13])
+        )
+        for size in shape[-axes:]
+    ]
+    assume(math.prod(shape[:-axes] + counts) < 60_000)
+    return shape, counts
+
+
+@st.composite
+def max_pools(draw):
+    """An input's shape, and PyTorch's arguments from the kernel size to ceil_mode."""
+    axes = draw(st.integers(2, 3))
+    shape = draw(shapes(axes + draw(st.integers(1, 2)), 20_000))
+    sizes = shape[-axes:]
+    # On both sides of 64 taps, of 225 over a cell, and of what the UB holds.
+    long = st.sampled_from([2, 3, 11, 15, 16, 17, 65, 225, 226, 300, 60_000])
+    kernel = [min(draw(st.integers(1, 5) | long), size) for size in sizes]
+    stride = [draw(st.integers(1, 6) | st.just(k)) for k in kernel]
+    padding = [draw(st.integers(0, k // 2)) for k in kernel]
+    dilation = [draw(st.sampled_from([1, 1, 1, 2, 3, 12, 400])) for _ in sizes]
+    ceil_mode = draw(st.booleans())
+    spans = [(k - 1) * d + 1 for k, d in zip(kernel, dilation, strict=True)]
+    counts = list(map(window_count, sizes, spans, stride, padding, padding, [ceil_mode] * 3))
+    assume(min(counts) > 0 and math.prod([*shape[:-axes], *counts, *kernel]) < 2e6)
+    return shape, (kernel, stride, padding, dilation, ceil_mode)
 
 
 class Output:

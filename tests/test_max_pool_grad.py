@@ -7,17 +7,15 @@ import pytest
 import torch
 import torch.nn.functional as F
 from ascops._testing import rows
-from ascops._testing.rows import window_count
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from benchmarks.tensors import as_array, as_tensor
 from tests.accuracy import A2, FLOATS, REGBASE, assert_linear_map, running_in
 from tests.references import max_pool_gradient
-from tests.strategies import LAYOUTS, outputs, shapes, tensors, views
+from tests.strategies import LAYOUTS, adaptive_max_pools, max_pools, outputs, tensors, views
 
 DTYPES = [*FLOATS, *FLOATS, torch.float64]
-LONG = st.sampled_from([2, 3, 11, 12, 16, 17, 129, 300])  # Around 128 and 255 cells, in 1-D or 2-D.
 FORWARD = {2: F.adaptive_max_pool2d, 3: F.adaptive_max_pool3d}
 BACKWARD = {2: ascops.adaptive_max_pool2d_backward, 3: ascops.adaptive_max_pool3d_backward}
 
@@ -44,41 +42,59 @@ def random_input(shape):
 
 @given(st.data())
 def test_adaptive_matches_the_definition(mode, data):
-    axes = data.draw(st.integers(2, 3))
-    shape = data.draw(shapes(axes + data.draw(st.integers(1, 2)), 40_000))
-    counts = [
-        data.draw(
-            st.sampled_from([count for count in range(1, 34) if size % count == 0])
-            | st.integers(1, min(size + 2, 40))
-            | st.sampled_from([size // 2 + 1, min(3 * size, 300), 13])
-        )
-        for size in shape[-axes:]
-    ]
-    assume(math.prod(shape[:-axes] + counts) < 60_000)
+    shape, counts = data.draw(adaptive_max_pools())
+    axes = len(counts)
     _, indices = FORWARD[axes](random_input(shape), counts, return_indices=True)
     check_drawn(mode, data, BACKWARD[axes], shape, axes, indices)
 
 
 @given(st.data())
 def test_argmax_matches_the_definition(mode, data):
-    shape = data.draw(shapes(data.draw(st.integers(4, 5)), 20_000))
-    sizes = shape[-3:]
-    kernel = [min(data.draw(st.integers(1, 5) | LONG), size) for size in sizes]
-    stride = [data.draw(st.integers(1, 6) | st.just(k)) for k in kernel]
-    padding = [data.draw(st.integers(0, k // 2)) for k in kernel]
-    dilation = [data.draw(st.sampled_from([1, 1, 1, 2, 3, 12])) for _ in sizes]
-    ceil_mode = data.draw(st.booleans())
-    spans = [(k - 1) * d + 1 for k, d in zip(kernel, dilation, strict=True)]
-    counts = list(map(window_count, sizes, spans, stride, padding, padding, [ceil_mode] * 3))
-    assume(min(counts) > 0 and math.prod([*shape[:-3], *counts, *kernel]) < 2e6)
-    attributes = (kernel, stride, padding, dilation, ceil_mode)
-    best, indices = F.max_pool3d_with_indices(random_input(shape), *attributes)
+    shape, window = data.draw(max_pools())
+    name = f"max_pool{len(window[0])}d_with_indices"
+    best, indices = getattr(F, name)(random_input(shape), *window)
     assume(best.isfinite().all())
 
     def backward(grad, x, chosen, out):
-        ascops.max_pool3d_with_indices_backward(grad, x, *attributes, chosen, out=out)
+        getattr(ascops, f"{name}_backward")(grad, x, *window, chosen, out=out)
 
-    check_drawn(mode, data, backward, shape, 3, indices)
+    check_drawn(mode, data, backward, shape, len(window[0]), indices)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize(
+    ("shape", "window"),
+    [
+        ([2, 8, 12, 13], (3, 1, 1, 1)),
+        ([1, 3, 40, 41], (3, 2, 1, 5)),
+        ([1, 9, 20, 20], (17, 1, 8, 1)),
+    ],
+)
+def test_any_cell_of_a_window_may_be_its_index(mode, shape, window, dtype):
+    """Neighbours need not agree, as they would after one forward pass."""
+    passes = [F.max_pool2d_with_indices(torch.randn(shape), *window)[1] for _ in range(2)]
+    indices = torch.where(torch.rand(passes[0].shape) < 0.5, *passes)
+    grad = random_input(indices.shape).to(dtype)
+    with running_in(mode):
+        got = ascops.max_pool2d_with_indices_backward(
+            grad, grad.new_empty(shape), *window, False, indices
+        )
+    assert_linear_map(got, lambda wide: max_pool_gradient(wide, indices, shape, 2), grad)
+
+
+@pytest.mark.parametrize("soc", [A2, REGBASE])
+def test_the_estimate_does_not_follow_a_windows_area_or_dilation(soc):
+    x = random_input([1, 16, 40, 40])
+
+    def microseconds(kernel, dilation):
+        window = (kernel, 1, kernel // 2, dilation, False)
+        grad, indices = F.max_pool2d_with_indices(x, *window)
+        with ascops.emulate(soc) as trace:
+            ascops.max_pool2d_with_indices_backward(grad, x, *window, indices)
+        return trace.launches[0].estimated_us
+
+    assert microseconds(3, 12) < 1.5 * microseconds(3, 1)
+    assert microseconds(39, 1) < 1.5 * microseconds(21, 1)  # 3.4 times the area.
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float64])

@@ -1,14 +1,17 @@
 """The calls that ascops makes to torch_npu, as the recording stand-in saw them."""
 
 import shutil
+from contextlib import nullcontext
 
 import ascops
 import ascops.torch
 import pytest
 import torch
+from ascops._ops.max_pool import gives_masks
 from ascops._runtime import library, torch_kind
 from ascops._runtime.call import cached_plan
 from ascops._runtime.library import Library, outputs_last
+from ascops.torch._replacement import REPLACEMENTS
 
 from tests.conftest import STAND_IN
 from tests.test_npu_stand_in import FRACTAL_NZ, device
@@ -145,3 +148,49 @@ def test_only_the_override_follows_allow_hf32(allowed, monkeypatch):
         y.backward(y.detach())
         ascops.convolution(x.detach(), weight.detach(), None, 2, 0, 1, False, 0, 1)
     assert types == [allowed, allowed, 0]
+
+
+@pytest.fixture(params=[False, True], ids=["indices", "masks"])
+def masks(request):
+    device.gives_masks = request.param
+    gives_masks.cache_clear()
+    yield request.param
+    device.gives_masks = False
+    gives_masks.cache_clear()
+
+
+@pytest.mark.parametrize("backward_on", [False, True])
+@pytest.mark.parametrize("forward_on", [False, True])
+@pytest.mark.parametrize("axes", [2, 3])
+def test_a_max_pools_passes_agree_whoever_runs_each(masks, axes, forward_on, backward_on):
+    pool = getattr(torch.nn.functional, f"max_pool{axes}d")
+    host = torch.randn(2, 3, *[6] * axes, requires_grad=True)
+    x = host.detach().to("npu").requires_grad_()
+    ascops.torch.reset_stats()
+    with ascops.torch.enabled(always=True) if forward_on else nullcontext():
+        y = pool(x, 3, 2, 1)
+    with ascops.torch.enabled(always=True) if backward_on else nullcontext():
+        (got,) = torch.autograd.grad(y, x, y.detach())
+    ran = sum(count for name, count in ascops.torch.stats().ran.items() if "max_pool" in name)
+    assert ran == (0 if masks and axes == 2 else forward_on + backward_on)
+    y = pool(host, 3, 2, 1)
+    torch.testing.assert_close(got.cpu(), torch.autograd.grad(y, host, y.detach())[0])
+
+
+def test_a_graphs_max_pool_never_confuses_masks_and_indices(masks):
+    ours, window = torch.ops.ascops, ([3, 3], [2, 2], [1, 1], [1, 1], False)
+    host = torch.randn(2, 3, 6, 6)
+    values, indices = torch.ops.aten.max_pool2d_with_indices(host, *window)
+    expected = torch.ops.aten.max_pool2d_with_indices_backward(values, host, *window, indices)
+    x = host.to("npu")
+    for forward in (ours.max_pool2d_with_indices, torch.ops.aten.max_pool2d_with_indices):
+        grad, chosen = forward(x, *window)
+        got = ours.max_pool2d_with_indices_backward(grad, x, *window, chosen)
+        torch.testing.assert_close(got.cpu(), expected)
+    # What ascops does not take goes to torch_npu, and must still have indices.
+    fallbacks = (
+        REPLACEMENTS[f"max_pool2d_with_indices{end}"].fallback for end in ("", "_backward")
+    )
+    grad, chosen = next(fallbacks)(x, *window)
+    assert chosen.cpu().long().equal(indices)
+    torch.testing.assert_close(next(fallbacks)(grad, x, *window, chosen).cpu(), expected)

@@ -11,6 +11,7 @@ import os
 import subprocess
 import sys
 from contextlib import contextmanager
+from functools import partial
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
@@ -95,6 +96,7 @@ class Device(_DummyBackendModule):
         self.streams = [Stream(), Stream()]
         self.capturing = None
         self.private = {}
+        self.gives_masks = False  # As torch_npu does by default on A2.
         self.conv = SimpleNamespace(allow_hf32=True)
 
     def current_stream(self, place=None):
@@ -207,12 +209,30 @@ def _run_on_host(operator, *args, **kwargs):
     return tree_map(returned, operator(*args, **kwargs))
 
 
+def _with_torch_npus_indices(operator, on_cpu):
+    """Its max pools pass int32 indices or, in 2-D, perhaps an int8 mask, and take nothing else."""
+    name = operator.name()
+    if "max_pool" not in name or "adaptive_max_pool2d" in name:
+        return on_cpu
+
+    def kernel(*args, **kwargs):
+        masks = device.gives_masks and "2d" in name
+        if "backward" not in name:
+            values, indices = on_cpu(*args, **kwargs)
+            return values, (~indices.int().contiguous()).view(
+                torch.int8
+            ) if masks else indices.int()
+        assert args[-1].dtype == (torch.int8 if masks else torch.int32)
+        return on_cpu(*args[:-1], (~args[-1].view(torch.int32) if masks else args[-1]).long())
+
+    return kernel
+
+
 def _run_original(operator, original):
     def kernel(*args, **kwargs):
         device.events.append(("original", operator.name()))
-        return _run_on_host(
-            lambda *a, **k: original.call_boxed(_CPU_KEYS, *a, **k), *args, **kwargs
-        )
+        on_cpu = partial(original.call_boxed, _CPU_KEYS)
+        return _run_on_host(_with_torch_npus_indices(operator, on_cpu), *args, **kwargs)
 
     return kernel
 

@@ -59,6 +59,17 @@ def test_max_pool_with_indices_past_32_bits():
     assert got.aminmax() == (0, 0)
 
 
+def test_forward_max_pool_with_indices_past_32_bits():
+    x = torch.arange(SIDE).remainder(100).to(DTYPE).expand(1, SIDE, SIDE)
+    values, indices = ascops.max_pool2d_with_indices(x, [2, 100], [SIDE // 50, 1000])
+    rows, columns = (
+        torch.arange(n) * step for n, step in zip(values.shape[1:], (SIDE // 50, 1000), strict=True)
+    )
+    assert indices.max() >= 2**31
+    assert indices[0].equal(rows[:, None] * SIDE + columns + 99)
+    assert values.eq(99).all()
+
+
 def call_with_random_shapes(rng):
     x = torch.ones(1, rng.randint(1, 4), rng.randint(2, 10), rng.randint(2, 10))
     x = x.numpy() if rng.random() < 0.5 else x

@@ -118,15 +118,22 @@ def adaptive_max_pool(draw):
     axes = draw.randint(2, 3)
     shape = draw.sizes(axes + 2)
     counts = [draw.choice([draw.size(2**30), max(1, size // draw.size(9))]) for size in shape[2:]]
-    function = getattr(ascops, f"adaptive_max_pool{axes}d_backward")
-    return function, *max_pool_tensors(draw, shape, counts)
+    tensors = max_pool_tensors(draw, shape, counts)
+    if draw.random() < 0.5:
+        x = draw.tensor(shape, tensors[0].dtype)
+        return getattr(ascops, f"adaptive_max_pool{axes}d"), x, counts
+    return getattr(ascops, f"adaptive_max_pool{axes}d_backward"), *tensors
 
 
 def max_pool(draw):
-    shape = draw.sizes(5)
+    axes = draw.randint(2, 3)
+    shape = draw.sizes(axes + 2)
     *window, counts = draw.windows(shape[2:], dilates=True)
     grad, x, indices = max_pool_tensors(draw, shape, counts)
-    return ascops.max_pool3d_with_indices_backward, grad, x, *window, False, indices
+    name = f"max_pool{axes}d_with_indices"
+    if draw.random() < 0.5:
+        return getattr(ascops, name), draw.tensor(shape, x.dtype), *window
+    return getattr(ascops, f"{name}_backward"), grad, x, *window, False, indices
 
 
 def convolution(draw):

@@ -57,8 +57,18 @@ STORED_SCHEMAS = [
     ),
     "adaptive_max_pool2d_backward(Tensor grad_output, Tensor self, Tensor indices) -> Tensor",
     "adaptive_max_pool3d_backward(Tensor grad_output, Tensor self, Tensor indices) -> Tensor",
-    "max_pool3d_with_indices_backward(Tensor grad_output, Tensor self, int[3] kernel_size, "
-    "int[3] stride, int[3] padding, int[3] dilation, bool ceil_mode, Tensor indices) -> Tensor",
+    *(
+        schema
+        for n in (2, 3)
+        for schema in (
+            f"adaptive_max_pool{n}d(Tensor self, int[{n}] output_size) -> (Tensor, Tensor)",
+            f"max_pool{n}d_with_indices(Tensor self, int[{n}] kernel_size, int[{n}] stride=[], "
+            f"int[{n}] padding=0, int[{n}] dilation=1, bool ceil_mode=False) -> (Tensor, Tensor)",
+            f"max_pool{n}d_with_indices_backward(Tensor grad_output, Tensor self, "
+            f"int[{n}] kernel_size, int[{n}] stride, int[{n}] padding, int[{n}] dilation, "
+            "bool ceil_mode, Tensor indices) -> Tensor",
+        )
+    ),
     "convolution(Tensor input, Tensor weight, Tensor? bias, SymInt[] stride, SymInt[] padding, "
     "SymInt[] dilation, bool transposed, SymInt[] output_padding, SymInt groups) -> Tensor",
     "convolution_backward(Tensor grad_output, Tensor input, Tensor weight, SymInt[]? bias_sizes, "

@@ -20,7 +20,7 @@ REACHES = {
     **{f"avg_pool{n}d": f"avg_pool{max(n, 2)}d_backward" for n in (1, 2, 3)},
     **{f"adaptive_max_pool{n}d": f"max_pool{max(n, 2)}d_backward" for n in (1, 2, 3)},
     **{f"adaptive_avg_pool{n}d": f"adaptive_avg_pool{max(n, 2)}d_backward" for n in (1, 2, 3)},
-    "max_pool3d": "max_pool3d_with_indices_backward",
+    **{f"max_pool{n}d": f"max_pool{max(n, 2)}d_with_indices_backward" for n in (1, 2, 3)},
     **{f"conv{n}d": "convolution_backward" for n in (1, 2, 3)},
     **{f"conv_transpose{n}d": "convolution_backward" for n in (1, 2, 3)},
 }
@@ -67,7 +67,7 @@ def cases():
 def test_samples(name, dtype, where, layout):
     info = INFOS[name]
     samples = list(info.sample_inputs("cpu", dtype, requires_grad=True))
-    if name == "max_pool3d":  # It has thousands.
+    if name.startswith("max_pool"):  # These have thousands.
         samples = samples[:: len(samples) // 100]
     if "adaptive_avg" in name:  # Only an output size of 1 is a mean, and 2-D has no such sample.
         samples.append(SampleInput(samples[-1].input, 1))
@@ -79,7 +79,7 @@ def test_samples(name, dtype, where, layout):
         _, expected = forward_and_backward(
             info, sample, lambda x, to=wide: layout(x.to(to)), cotangent
         )
-        if not any(word in name for word in ("mean", "avg", "conv")):  # PyTorch's forward pass.
+        if "pad" in name:  # PyTorch's forward pass.
             got, expected = got[1:], expected[1:]
         for ours, theirs in zip(got, expected, strict=True):
             tolerances = {}

@@ -70,6 +70,8 @@ LINEAR = {
         (1, 2, 2, 3),
         lambda g: ascops.adaptive_max_pool2d_backward(g, X2, chosen(X2, [2, 3])),
     ),
+    "forward max pool": (X2.shape, lambda x: ascops.max_pool2d_with_indices(x, 3, 2, 1)[0]),
+    "forward adaptive max pool": (X3.shape, lambda x: ascops.adaptive_max_pool3d(x, 2)[0]),
     "overlapping max pool": (
         (1, 2, 3, 3),
         lambda g: ascops.adaptive_max_pool3d_backward(g, X3, chosen(X3, [2, 3, 3])),

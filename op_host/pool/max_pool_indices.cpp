@@ -2,256 +2,228 @@
 
 #include <algorithm>
 #include <atomic>
-#include <limits>
 
 #include "op_kernel/common/scalar_types.h"
 
 #if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && \
     !defined(__SANITIZE_THREAD__)
-#define ASCOPS_WIDE_VECTORS __attribute__((target_clones("avx2", "default"), flatten))
+#define ASCOPS_WIDE_VECTORS \
+  __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default"), flatten))
 #else
 #define ASCOPS_WIDE_VECTORS
 #endif
 
-namespace ascops {
+namespace ascops::maxpool {
 namespace {
 
-// Tables for this many indices at a time stay in L1.
-constexpr int64_t kTableSize = 512;
+constexpr int64_t kBatch = 1024;  // A table of this many windows stays in L1.
 constexpr int64_t kLeastIndicesPerShare = 1 << 14;
 
-struct Place {
-  Range cells[3];  // The window's cells that exist, along D, H and W.
-  int64_t offset;  // Of its index within a plane of the index tensor.
+// What an index grows by from one tap to the next along an axis. No window has a second tap if that
+// would leave the plane.
+int64_t TapStep(const MaxPoolWindows& pool, uint32_t axis) {
+  const PoolAxis& along = pool.axes[axis];
+  return std::min(along.dilation, along.cells) * IndexStep(pool.axes.data(), axis);
+}
+
+// A window's first tap inside the input, as an index, and how many it has there.
+struct Taps {
+  int64_t first;
+  int64_t count;
 };
 
-Range CellsOf(const MaxMap& map, int64_t window) {
-  return map.CellsWithin(window, {0, map.dst_size});
+Taps TapsOf(const MaxPoolWindows& pool, uint32_t axis, int64_t window) {
+  const PoolAxis& along = pool.axes[axis];
+  const Range cells = along.CellsInside(window);
+  return {cells.begin * IndexStep(pool.axes.data(), axis), CeilDiv(cells.size(), along.dilation)};
 }
 
-Place Locate(const MaxPoolWindows& pool, int64_t window) {
-  Place place{};
-  for (size_t axis = kMaxPoolAxes; axis-- > 2; window /= pool.maps[axis].src_size) {
-    const MaxMap& map = pool.maps[axis];
-    place.cells[axis - 2] = CellsOf(map, window % map.src_size);
-    place.offset += window % map.src_size * pool.indices.strides[axis];
-  }
-  return place;
-}
-
-bool Holds(const MaxPoolWindows& pool, const Place& place, int64_t index) {
-  for (size_t axis = 2; axis < kMaxPoolAxes; ++axis) {
-    const MaxMap& map = pool.maps[axis];
-    const Range& cells = place.cells[axis - 2];
-    const int64_t cell = index / map.index_step;
-    if (index < 0 || cell < cells.begin || cell >= cells.end) return false;
-    if ((cell - cells.begin) % map.dilation != 0) return false;
-    index %= map.index_step;
-  }
-  return true;
-}
-
-// The same test without division. While r * n fits in a Word, the low bits of r * ceil(2^bits / n)
-// rise with r mod n (Lemire, Kaser and Kurz, 2019), so r mod n < k is one multiplication.
-template <typename Word>
-struct QuickWindows {
-  static Word Reciprocal(int64_t n) { return std::numeric_limits<Word>::max() / n + 1; }
-  static Word Threshold(int64_t kept, int64_t n) {
-    return kept >= n ? ~Word{} : kept * Reciprocal(n) - 1;
-  }
-
-  void Repeat(int64_t period, int64_t length) {
-    for (Word* column : {first, most, most_in_depth, most_in_row}) {
-      for (int64_t i = period; i < length; ++i) column[i] = column[i - period];
-    }
-  }
-
-  // Not zero if the index's low bits are outside window i.
-  template <bool kDeep, typename Index>
-  Word Misses(int64_t i, Index index) const {
-    const Word cell = static_cast<Word>(index) - first[i];
-    return Word{cell > most[i]} | Word{cell * per_row > most_in_row[i]} |
-           Word{kDeep && cell * per_depth > most_in_depth[i]};
-  }
-
-  Word per_depth;
-  Word per_row;
-  Word first[kTableSize];
-  Word most[kTableSize];
-  Word most_in_depth[kTableSize];
-  Word most_in_row[kTableSize];
-};
-
-// Goes along whichever of planes and windows is contiguous, so that the loop is vectorised.
-template <bool kDeep, typename Word, typename Index>
-ASCOPS_WIDE_VECTORS bool AllInside(const QuickWindows<Word>& table, const Index* indices,
-                                   int64_t windows, int64_t window_stride, int64_t planes,
-                                   int64_t plane_stride) {
-  Word misses = 0;
-  std::make_unsigned_t<Index> bits = 0;
-  const auto test = [&](int64_t i, Index index) {
-    misses |= table.template Misses<kDeep>(i, index);
-    bits |= index;
-  };
-  if (window_stride == 1 && windows > 4) {
-    for (int64_t plane = 0; plane < planes; ++plane, indices += plane_stride) {
-      for (int64_t i = 0; i < windows; ++i) test(i, indices[i]);
-    }
-  } else {
-    for (int64_t i = 0; i < windows; ++i, indices += window_stride) {
-      ForEachStrided(planes, plane_stride, [&](int64_t, int64_t at) { test(i, indices[at]); });
-    }
-  }
-  return misses == 0 && bits <= INT32_MAX;
-}
-
+// Finds the first index that is no tap of its window, and refuses it.
 template <typename Index>
-class IndexCheck {
- public:
-  IndexCheck(const MaxPoolWindows& pool, const Index* indices) : pool_(pool), indices_(indices) {}
+void CheckExactly(const MaxPoolWindows& pool, const Index* indices) {
+  const Sizes& sizes = pool.indices.sizes;
+  const int64_t windows = sizes[kDepth] * sizes[kHeight] * sizes[kWidth];
+  for (int64_t number = 0; number < pool.indices.Count(); ++number) {
+    int64_t at[kPoolAxes];
+    int64_t rest = number;
+    int64_t offset = 0;
+    for (const uint32_t axis : {kWidth, kHeight, kDepth, kOtherPlanes, kPlanes})
+      offset += (at[axis] = TakeDigit(rest, sizes[axis])) * pool.indices.strides[axis];
+    bool inside = (rest = indices[offset]) >= 0;
+    for (const uint32_t axis : {kWidth, kHeight, kDepth}) {
+      const Range cells = pool.axes[axis].CellsInside(at[axis]);
+      const int64_t cell = TakeDigit(rest, pool.axes[axis].cells);
+      inside = inside && cell >= cells.begin && cell < cells.end &&
+               (cell - cells.begin) % pool.axes[axis].dilation == 0;
+    }
+    if (inside && rest == 0) continue;
+    const auto bounds = [&](uint32_t axis) {
+      const Range cells = pool.axes[axis].CellsInside(at[axis]);
+      return Sizes{cells.begin, cells.end - 1};
+    };
+    Require(false, "indices holds ", indices[offset], " for window ", number % windows,
+            " of plane ", number / windows, "; it must be a cell of that window, which has depths ",
+            bounds(kDepth), ", rows ", bounds(kHeight), " and columns ", bounds(kWidth));
+  }
+}
 
-  // False means only that the exact test must decide. `rows` counts through D and H.
-  template <typename Word>
-  bool QuicklyPasses(Range planes, Range rows) const {
-    const Sizes& sizes = pool_.indices.sizes;
-    const Sizes& strides = pool_.indices.strides;
-    const int64_t depth_step = pool_.maps[2].index_step;
-    const int64_t row = pool_.maps[3].index_step;
-    // A few channels that lie last each get an entry of their own, and the images are the planes.
-    const bool interleaved =
-        strides[1] == 1 && strides[4] == sizes[1] && sizes[1] < 32 && sizes[0] * sizes[1] > 1;
-    const int64_t copies = interleaved ? sizes[1] : 1;
-    if (interleaved) planes = {planes.begin / copies, CeilDiv(planes.end, copies)};
-    const bool rows_adjoin = (sizes[3] == 1 || strides[3] == sizes[4] * strides[4]) &&
-                             (sizes[2] == 1 || strides[2] == sizes[3] * sizes[4] * strides[4]);
-    QuickWindows<Word> table;
-    table.per_depth = table.Reciprocal(depth_step);
-    table.per_row = table.Reciprocal(row);
-    Word first_column[kTableSize];
-    for (int64_t column = 0; column < sizes[4]; column += kTableSize / copies) {
-      const int64_t width = std::min(kTableSize / copies, sizes[4] - column) * copies;
-      const int64_t height =
-          rows_adjoin && width == sizes[4] * copies ? std::min(kTableSize / width, rows.size()) : 1;
-      for (int64_t i = 0; i < width; i += copies) {
-        const Range w = CellsOf(pool_.maps[4], column + i / copies);
-        std::fill_n(first_column + i, copies, w.begin);
-        std::fill_n(table.most_in_row + i, copies, table.Threshold(w.size(), row));
-      }
-      for (int64_t i = width; i < height * width; ++i)
-        table.most_in_row[i] = table.most_in_row[i - width];
-      for (int64_t top = rows.begin; top < rows.end; top += height) {
-        int64_t count = 0;
-        for (int64_t i = top; i < std::min(top + height, rows.end); ++i, count += width) {
-          const Range d = CellsOf(pool_.maps[2], i / sizes[3]);
-          const Range h = CellsOf(pool_.maps[3], i % sizes[3]);
-          const Word first = d.begin * depth_step + h.begin * row;
-          std::transform(first_column, first_column + width, table.first + count,
-                         [first](Word w) { return first + w; });
-          std::fill_n(table.most + count, width, (d.size() - 1) * depth_step + h.size() * row - 1);
-          std::fill_n(table.most_in_depth + count, width,
-                      table.Threshold(d.size() > 1 ? h.size() * row : depth_step, depth_step));
+// The windows of some indices that follow one another in memory.
+struct Table {
+  uint32_t first[kBatch];
+  int32_t taps[kSpatialAxes][kBatch];
+};
+
+// The same test for planes below 2^31 cells, in a form that the compiler vectorises: an index, less
+// its window's first, is counted off in taps along D, H and W, and nothing may be left. Real must
+// divide numbers up to the plane's size exactly. Without kFully, D is flat and W is not dilated.
+template <typename Real, bool kFully, typename Index>
+ASCOPS_WIDE_VECTORS bool AllAreTaps(const Table& table, const int32_t* tap_steps, uint32_t plane,
+                                    const Index* indices, int64_t count, int64_t stride) {
+  const int32_t steps[] = {tap_steps[0], tap_steps[1], tap_steps[2]};
+  const Real inverses[] = {Real{1} / steps[0], Real{1} / steps[1], Real{1} / steps[2]};
+  int32_t misses = 0;
+  std::make_unsigned_t<Index> bits = 0;
+  ForEachStrided(count, stride, [&](int64_t i, int64_t at) {
+    auto rest =
+        static_cast<int32_t>(std::min(static_cast<uint32_t>(indices[at]) - table.first[i], plane));
+    const auto count_off = [&](uint32_t axis) {
+      const auto taps =
+          static_cast<int32_t>((static_cast<Real>(rest) + Real{0.5}) * inverses[axis]);
+      misses |= table.taps[axis][i] - 1 - taps;
+      rest -= taps * steps[axis];
+    };
+    if (kFully) count_off(kDepth);
+    count_off(kHeight);
+    if (kFully) count_off(kWidth);
+    misses |= kFully ? -rest : table.taps[kWidth][i] - 1 - rest;
+    bits |= indices[at];
+  });
+  return misses >= 0 && bits <= INT32_MAX;
+}
+
+// Sees the indices as rows, each of them along W and kOtherPlanes. A table of some rows serves the
+// same rows of every plane.
+template <typename Index>
+class QuickCheck {
+ public:
+  QuickCheck(const MaxPoolWindows& pool, const Index* indices)
+      : pool_(pool), indices_(indices), sizes_(pool.indices.sizes), strides_(pool.indices.strides) {
+    others_ = Adjoins(kWidth, kOtherPlanes) ? sizes_[kOtherPlanes] : 1;
+    stride_ = strides_[others_ > 1 ? kOtherPlanes : kWidth];
+    row_length_ = sizes_[kWidth] * others_;
+    plane_rows_ = sizes_[kDepth] * sizes_[kHeight];
+    const auto follows = [&](uint32_t axis, int64_t rows) {
+      return sizes_[axis] == 1 || strides_[axis] == rows * row_length_ * stride_;
+    };
+    const bool rows_follow = follows(kHeight, 1) && follows(kDepth, sizes_[kHeight]);
+    rows_at_once_ = rows_follow ? std::max<int64_t>(kBatch / row_length_, 1) : 1;
+    // Several tiny planes count as one.
+    planes_at_once_ =
+        follows(kPlanes, plane_rows_) ? std::max<int64_t>(rows_at_once_ / plane_rows_, 1) : 1;
+    for (uint32_t i = 0; i < kSpatialAxes; ++i) tap_steps_[i] = TapStep(pool, i);
+  }
+
+  int64_t Rows() const { return plane_rows_ * planes_at_once_; }
+  int64_t Groups() const { return CeilDiv(sizes_[kPlanes], planes_at_once_); }
+
+  bool Passes(Range rows, Range groups) const {
+    Table columns, table;
+    for (int64_t left = 0; left < row_length_; left += kBatch) {
+      const int64_t width = std::min(kBatch, row_length_ - left);
+      ListColumns(columns, left, width);
+      for (int64_t top = rows.begin; top < rows.end; top += rows_at_once_) {
+        const int64_t height = std::min(rows_at_once_, rows.end - top);
+        for (int64_t i = 0; i < height; ++i) ListRow(table, i * width, columns, width, top + i);
+        for (int64_t group = groups.begin; group < groups.end; ++group) {
+          const int64_t rows_left = (sizes_[kPlanes] - group * planes_at_once_) * plane_rows_ - top;
+          const Index* first = Row(group * planes_at_once_, top) + left * stride_;
+          for (int64_t other = 0; other < sizes_[kOtherPlanes] && rows_left > 0; other += others_) {
+            if (!Test(table, first + other * strides_[kOtherPlanes],
+                      std::min(height, rows_left) * width))
+              return false;
+          }
         }
-        const int64_t offset =
-            top / sizes[3] * strides[2] + top % sizes[3] * strides[3] + column * strides[4];
-        if (!PlanesPass(table, offset, count, planes, interleaved)) return false;
       }
     }
     return true;
-  }
-
-  void CheckExactly(int64_t planes, int64_t windows) const {
-    for (int64_t window = 0; window < windows; ++window) {
-      const Place place = Locate(pool_, window);
-      for (int64_t plane = 0; plane < planes; ++plane) {
-        const int64_t index = Plane(plane)[place.offset];
-        if (Holds(pool_, place, index)) continue;
-        const auto bounds = [&](int i) {
-          return Sizes{place.cells[i].begin, place.cells[i].end - 1};
-        };
-        Require(false, "indices holds ", index, " for window ", window, " of plane ", plane,
-                "; it must be a cell of that window, which has depths ", bounds(0), ", rows ",
-                bounds(1), " and columns ", bounds(2));
-      }
-    }
   }
 
  private:
-  template <typename Word>
-  bool PlanesPass(QuickWindows<Word>& table, int64_t offset, int64_t count, Range planes,
-                  bool interleaved) const {
-    const Layout& layout = pool_.indices;
-    const auto inside =
-        pool_.maps[2].dst_size > 1 ? AllInside<true, Word, Index> : AllInside<false, Word, Index>;
-    const int64_t pitch = layout.strides[interleaved ? 0 : 1];
-    // Tiny planes that follow one another are tested many at a time.
-    if (count == pitch && count < 32 &&
-        (interleaved || (layout.sizes[0] == 1 && layout.strides[4] == 1)) &&
-        count == layout.Count() / layout.sizes[interleaved ? 0 : 1]) {
-      const int64_t length = kTableSize / count * count;
-      const int64_t total = planes.size() * count;
-      const Index* first = indices_ + planes.begin * pitch;
-      table.Repeat(count, std::min(length, total));
-      return inside(table, first, length, 1, total / length, length) &&
-             inside(table, first + total / length * length, total % length, 1, 1, 0);
-    }
-    if (interleaved) {
-      return inside(table, indices_ + planes.begin * layout.strides[0] + offset, count, 1,
-                    planes.size(), layout.strides[0]);
-    }
-    for (int64_t plane = planes.begin, in_image = 0; plane < planes.end; plane += in_image) {
-      in_image = std::min(planes.end - plane, layout.sizes[1] - plane % layout.sizes[1]);
-      if (!inside(table, Plane(plane) + offset, count, layout.strides[4], in_image,
-                  layout.strides[1]))
-        return false;
-    }
-    return true;
+  bool Adjoins(uint32_t outer, uint32_t inner) const {
+    return sizes_[outer] == 1 || strides_[outer] == sizes_[inner] * strides_[inner];
   }
 
-  const Index* Plane(int64_t plane) const {
-    const Layout& layout = pool_.indices;
-    if (layout.sizes[0] == 1) return indices_ + plane * layout.strides[1];
-    return indices_ + plane / layout.sizes[1] * layout.strides[0] +
-           plane % layout.sizes[1] * layout.strides[1];
+  const Index* Row(int64_t plane, int64_t row) const {
+    const int64_t height = TakeDigit(row, sizes_[kHeight]);
+    const int64_t depth = TakeDigit(row, sizes_[kDepth]);
+    return indices_ + (plane + row) * strides_[kPlanes] + depth * strides_[kDepth] +
+           height * strides_[kHeight];
+  }
+
+  void ListColumns(Table& columns, int64_t left, int64_t width) const {
+    for (int64_t i = 0, count = 0; i < width; i += count) {
+      const Taps taps = TapsOf(pool_, kWidth, (left + i) / others_);
+      count = std::min(others_ - (left + i) % others_, width - i);
+      std::fill_n(columns.first + i, count, taps.first);
+      std::fill_n(columns.taps[kWidth] + i, count, taps.count);
+    }
+  }
+
+  ASCOPS_WIDE_VECTORS void ListRow(Table& table, int64_t at, const Table& columns, int64_t width,
+                                   int64_t row) const {
+    const Taps height = TapsOf(pool_, kHeight, TakeDigit(row, sizes_[kHeight]));
+    const Taps depth = TapsOf(pool_, kDepth, TakeDigit(row, sizes_[kDepth]));
+    for (int64_t i = 0; i < width; ++i) {
+      table.first[at + i] = columns.first[i] + static_cast<uint32_t>(depth.first + height.first);
+      table.taps[kDepth][at + i] = static_cast<int32_t>(depth.count);
+      table.taps[kHeight][at + i] = static_cast<int32_t>(height.count);
+      table.taps[kWidth][at + i] = columns.taps[kWidth][i];
+    }
+  }
+
+  bool Test(const Table& table, const Index* first, int64_t count) const {
+    const auto plane = static_cast<uint32_t>(pool_.PlaneCells());
+    const bool fully = pool_.axes[kDepth].cells > 1 || tap_steps_[kWidth] > 1;
+    const auto test = plane >= kExactInTables ? AllAreTaps<double, true, Index>
+                      : fully                 ? AllAreTaps<float, true, Index>
+                                              : AllAreTaps<float, false, Index>;
+    return test(table, tap_steps_, plane, first, count, stride_);
   }
 
   const MaxPoolWindows& pool_;
   const Index* indices_;
+  const Sizes& sizes_;
+  const Sizes& strides_;
+  int64_t others_;  // Positions along kOtherPlanes in a row.
+  int64_t stride_;  // Along a row.
+  int64_t row_length_;
+  int64_t plane_rows_;
+  int64_t rows_at_once_;
+  int64_t planes_at_once_;  // A group of planes.
+  int32_t tap_steps_[kSpatialAxes];
 };
 
 template <typename Index>
 void CheckIndicesAs(const MaxPoolWindows& pool, const Index* indices, ForEach for_each) {
-  const Sizes& sizes = pool.indices.sizes;
-  const int64_t planes = sizes[0] * sizes[1];
-  const int64_t windows = sizes[2] * sizes[3] * sizes[4];
-  const IndexCheck<Index> check(pool, indices);
-  const auto dilated = [](const MaxMap& map) { return map.dilation > 1; };
-  const MaxMap& depth = pool.maps[2];
-  const int64_t row = pool.maps[3].index_step;
-  const int64_t cells = depth.dst_size * depth.index_step;
-  std::atomic<bool> passes =
-      cells <= INT32_MAX && std::none_of(pool.maps.begin(), pool.maps.end(), dilated);
-  // Where a window is one cell deep, the test within a depth always passes.
-  const bool narrow = passes && cells * (depth.dst_size > 1 ? depth.index_step : row) <= UINT32_MAX;
-  const int64_t shares = std::clamp<int64_t>(planes * windows / kLeastIndicesPerShare, 1, 8);
-  // Each share builds its own tables, so the longer side is the one to cut.
-  const int64_t rows = sizes[2] * sizes[3];
-  const bool by_row = rows >= shares && windows > planes;
-  for_each(passes ? shares : 0, [&](int64_t share) {
-    const Range some_planes = by_row ? Range{0, planes} : ShareOf(planes, share, shares);
-    const Range some_rows = by_row ? ShareOf(rows, share, shares) : Range{0, rows};
-    if (some_planes.empty()) return;
-    if (!(narrow ? check.template QuicklyPasses<uint32_t>(some_planes, some_rows)
-                 : check.template QuicklyPasses<uint64_t>(some_planes, some_rows))) {
-      passes = false;
-    }
+  if (pool.PlaneCells() > INT32_MAX) return CheckExactly(pool, indices);
+  const QuickCheck<Index> check(pool, indices);
+  const int64_t shares = std::clamp<int64_t>(pool.indices.Count() / kLeastIndicesPerShare, 1, 8);
+  // Each share builds its own tables, so it is better to cut the rows, if there are enough.
+  const bool by_rows =
+      pool.indices.Count() / check.Groups() >= shares * kBatch && check.Rows() >= shares;
+  std::atomic<bool> passes = true;
+  for_each(shares, [&](int64_t share) {
+    const Range rows = by_rows ? ShareOf(check.Rows(), share, shares) : Range{0, check.Rows()};
+    const Range groups =
+        by_rows ? Range{0, check.Groups()} : ShareOf(check.Groups(), share, shares);
+    if (!groups.empty() && !check.Passes(rows, groups)) passes = false;
   });
-  if (!passes) check.CheckExactly(planes, windows);
+  if (!passes) CheckExactly(pool, indices);
 }
 
 }  // namespace
 
 void CheckIndices(const MaxPoolWindows& pool, const void* indices, ForEach for_each) {
-  if (pool.indices.Count() == 0 || pool.out.Count() == 0) return;
   if (pool.indices.dtype == Dtype::kInt64) {
     CheckIndicesAs(pool, static_cast<const int64_t*>(indices), for_each);
   } else {
@@ -259,4 +231,4 @@ void CheckIndices(const MaxPoolWindows& pool, const void* indices, ForEach for_e
   }
 }
 
-}  // namespace ascops
+}  // namespace ascops::maxpool

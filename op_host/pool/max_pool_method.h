@@ -1,168 +1,375 @@
-// What the max-pool gradient's methods share: the tiles, the output's buffers and their price. Each
-// method adds its own buffers, and prices one chunk.
+// What the max pools' methods share: the price of their work, and the search for tiles.
 #pragma once
 
 #include <cmath>
-#include <numeric>
 
 #include "op_host/common/tile_cost.h"
 #include "op_host/common/tile_search.h"
+#include "op_host/pool/max_pool_boxes.h"
 #include "op_host/pool/max_pool_windows.h"
 
-namespace ascops {
+namespace ascops::maxpool {
 
+// Cycles of one core's three pipes.
+class Work {
+ public:
+  explicit Work(const Chip& chip) : chip_(&chip) {}
+
+  // Instructions that each take `cycles` for every vector of these words.
+  void Vector(double instructions, double words, double cycles = 1) {
+    constexpr double kIssueCycles = 33;
+    const double start = chip_->is_host ? 0 : (chip_->regbase ? 30 : 22);
+    vector += instructions * (start + std::ceil(words / chip_->costs->lanes) * cycles);
+    scalar += instructions * kIssueCycles;
+  }
+
+  void Copy(const BoxLayout& box, const Extents& size, bool load) {
+    std::array<double, 4> counts = {1, 1, 1, 1};  // For each role.
+    for (uint32_t i = 0; i < kPoolAxes; ++i) {
+      double& count = counts[box.roles[i]];
+      count = box.roles[i] == BoxLayout::kInBurst ? count + (size[i] - 1) * box.pitches[i]
+                                                  : count * size[i];
+    }
+    const auto [length, bursts, copies, unused] = counts;
+    const auto burst_bytes = static_cast<int64_t>(length) * box.element_bytes;
+    const int64_t pitch =
+        bursts > 1 ? box.strides[box.burst_axis] * box.element_bytes : burst_bytes;
+    const CoreCosts& costs = *chip_->costs;
+    double each = BurstCycles(burst_bytes, pitch, costs, load);
+    if (chip_->is_host && bursts * copies > 1) {
+      constexpr double kStagedBytesPerCycle = 16;
+      each = static_cast<double>(burst_bytes) *
+                 (1 / costs.bytes_per_cycle + 1 / kStagedBytesPerCycle) +
+             costs.burst + std::min<double>(static_cast<double>(std::abs(pitch - burst_bytes)), 60);
+    }
+    (load ? loads : stores) += copies * std::max(costs.copy, bursts * each);
+    scalar += 100 + copies * 60;
+  }
+
+  // Between a box as the DMA has it and as the vector unit does.
+  void Convert(const BoxLayout& box) {
+    if (box.transposed_planes == 0 || box.element_bytes != sizeof(float)) {
+      Vector(1, box.elements, box.element_bytes == sizeof(int64_t) ? 2 : 1);
+      scalar += 40;
+    }
+    if (box.transposed_planes == 0) return;
+    const double instructions =
+        std::min(box.transposed_planes / kBlockFloats, box.pitches[kPlanes] / kTransposeRows);
+    Vector(instructions, box.elements / instructions,
+           chip_->is_host ? chip_->costs->lanes / 4 : 0.5);
+    scalar += 30 + instructions * (instructions > 1 ? 80 : 45);
+  }
+
+  void Add(const Work& other, double times) {
+    vector += times * other.vector;
+    scalar += times * other.scalar;
+    loads += times * other.loads;
+    stores += times * other.stores;
+    waits += times * other.waits;
+  }
+
+  double vector = 0;
+  double scalar = 0;
+  double loads = 0;
+  double stores = 0;
+  double waits = 0;  // Of the loads and stores, for a buffer.
+
+ private:
+  const Chip* chip_;
+};
+
+template <typename Tiling>
+struct MaxPoolChoice {
+  double cycles = kImpossible;
+  Tiling tiling{};
+  int64_t cores = 0;
+  uint64_t ub_bytes = 0;
+};
+
+template <typename Tiling>
 class MaxPoolMethod {
  public:
   virtual ~MaxPoolMethod() = default;
+  MaxPoolMethod(const MaxPoolMethod&) = delete;
+  MaxPoolMethod& operator=(const MaxPoolMethod&) = delete;
 
-  MaxPoolGradTiling& tiling() { return trial_; }
-  int64_t cores() const { return cores_; }
-  virtual bool HasPlanesAsLanes() const { return false; }
-
-  // Makes the tiling for these tile sizes, and returns its cycles.
-  double Price(const TileSizes& sizes) {
-    if (!SetSizes(sizes)) return kImpossible;
-    Arrange(trial_.out, &TiledAxis<MaxMap>::dst_stride);
-    const MaxPoolOutputBuffers& buffers = trial_.buffers;
-    const std::optional<uint64_t> own_bytes = SizeBuffers();
-    if (!own_bytes) return kImpossible;
-    const uint64_t bytes = *own_bytes + uint64_t{buffers.queue_depth} * buffers.out_bytes +
-                           uint64_t{1 + buffers.levels} * buffers.sum_bytes;
-    if (bytes > chip_.ub_bytes) return kImpossible;
-    trial_.ub_bytes = bytes;
-
-    const TileWalk<MaxMap> walk = MiddleTile(trial_.axes, kMaxPoolAxes);
-    const TileShape out = trial_.OutShape(walk);
-    const CoreCosts& costs = *chip_.costs;
-    const double chunks = ChunksPerTile(trial_.axes, kMaxPoolAxes, walk);
-    int64_t dst_strides[kMaxPoolAxes];
-    for (uint32_t i = 0; i < kMaxPoolAxes; ++i) dst_strides[i] = trial_.axes[i].dst_stride;
-    TileCycles tile = PriceChunk(walk, out, chunks);
-    const double passes = (chip_.regbase ? 1 : 3) + (piles_up_ ? 3 * chunks : 0);
-    const double vectors =
-        HasPlanesAsLanes() ? LaneLayout::Cells(out) : out.Elements() / costs.lanes;
-    tile.vector = chunks * tile.vector + passes * (costs.instruction + vectors * costs.load);
-    const CopyCost store = PriceCopy(out, dst_strides, SizeOf(trial_.dtype), chip_, false);
-    tile.memory = chunks * tile.memory + store.cycles;
-    tile.chunks = chunks;
-    // A scatter touches few lines of a tile that is zeroed in place.
-    tile.touched_bytes = static_cast<double>(bytes - (store.in_place ? buffers.out_bytes : 0)) / 4;
-    const double excess = (SourceReads(trial_.axes, kMaxPoolAxes) - 1) * source_bytes_ / bytes_;
-    return TotalCycles(tile, trial_.tiles, cores_, chip_) * TrafficPenalty(excess, chip_);
+  // Replaces `best` if this method has a cheaper tiling.
+  void Improve(MaxPoolChoice<Tiling>& best) {
+    TileSizes cheapest{};
+    TileSearch<MaxPoolChoice<Tiling>> search(trial_, [&](const TileSizes& sizes) {
+      trial_.cycles = Price(sizes);
+      if (trial_.cycles < search.best_cycles()) cheapest = sizes;
+      return trial_.cycles;
+    });
+    for (const int64_t length : lengths_) search.AddAxis(length, length);
+    const TileSizes& limits = search.limits();
+    const auto grow_from = [&](TileSizes start) {
+      for (const uint32_t axis : {kDepth, kHeight, kWidth}) {
+        while (start[axis] > 1 && search.Try(start) == kImpossible) start[axis] /= 2;
+      }
+      search.Grow(start);
+    };
+    // Also from whole windows, rows, planes and so on: their gain may lie beyond a step that costs.
+    TileSizes sizes{};
+    std::fill_n(sizes.begin(), lengths_.size(), 1);
+    search.Grow(sizes);
+    std::copy(starts_.begin(), starts_.end(), sizes.begin());
+    for (const uint32_t axis : {kOtherPlanes, kPlanes}) {
+      const int64_t most = axis == kPlanes ? kRepeatFloats / kBlockFloats : limits[axis];
+      if (pool_.cells.strides[axis] == 1) sizes[axis] = std::min(limits[axis], most);
+    }
+    grow_from(sizes);
+    for (const uint32_t axis : {kWidth, kHeight, kDepth}) {
+      if (std::exchange(sizes[axis], limits[axis]) != limits[axis]) grow_from(sizes);
+    }
+    if (search.best_cycles() > 1.6 * best.cycles || search.best_cycles() == kImpossible) return;
+    search.Refine();
+    // Once the UB is full, one axis can grow only if another shrinks.
+    for (size_t pair = 0, rank = lengths_.size(); pair < 2 * rank * rank; ++pair) {
+      const size_t grown = pair % rank;
+      const size_t shrunk = pair / rank % rank;
+      sizes = cheapest;
+      if (grown == shrunk || sizes[grown] == limits[grown] || sizes[shrunk] == 1) continue;
+      const int64_t quarters = pair < rank * rank ? 8 : 5;
+      sizes[grown] = std::min(CeilDiv<int64_t>(sizes[grown] * quarters, 4), limits[grown]);
+      sizes[shrunk] = std::max<int64_t>(sizes[shrunk] * 4 / quarters, 1);
+      search.Try(sizes);
+    }
+    search.Refine();
+    if (search.best_cycles() < best.cycles) best = search.best();
   }
 
  protected:
-  using Order = std::array<uint32_t, kMaxPoolAxes>;
+  MaxPoolMethod(const MaxPoolWindows& pool, const Chip& chip, BoxForm form, uint32_t fastest)
+      : pool_(pool), chip_(chip), form_(form) {
+    std::copy(pool.axes.begin(), pool.axes.end(), tiles_.axes);
+    tiles_.planes[0] = pool.cells.sizes[kOtherPlanes];
+    tiles_.planes[1] = pool.cells.sizes[kPlanes];
+    tiles_.fastest = fastest;
+    for (const Tensor* tensor : {&pool.cells, &pool.values, &pool.indices})
+      bytes_ += static_cast<double>(tensor->PayloadBytes());
+  }
 
-  // `order` lists N, C, D, H and W as the tiles take them, from the outermost.
-  MaxPoolMethod(const MaxPoolWindows& pool, const Chip& chip, const Order& order)
-      : on_aicpu_(!OnAiCore(pool.out.dtype)), chip_(on_aicpu_ ? AiCpuOf(chip) : chip) {
-    for (uint32_t i = 0; i < kMaxPoolAxes; ++i) {
-      const uint32_t axis = order[i];
-      const MaxMap& map = pool.maps[axis];
-      trial_.axes[i] = {map, pool.grads.strides[axis], pool.out.strides[axis], 1, 1};
-      trial_.index_strides[i] = pool.indices.strides[axis];
-      if (axis >= 2) trial_.spatial[axis - 2] = i;
-      terms_ *= static_cast<double>(map.Cover());
-      overlapping_axes_ += map.Cover() > 1 ? 1 : 0;
+  // Makes the tiling of these sizes, and returns its cycles.
+  virtual double Price(const TileSizes& sizes) = 0;
+
+  // The search's first five axes. Planes that lie side by side count in blocks.
+  void SetLengths(const std::array<int64_t, kSpatialAxes>& spatial) {
+    const int64_t planes = form_ == BoxForm::kAsStored ? tiles_.planes[1]
+                           : form_ == BoxForm::kSideBySide
+                               ? CeilDiv<int64_t>(tiles_.planes[1], kBlockFloats)
+                               : 1;
+    lengths_ = {spatial[0], spatial[1], spatial[2], tiles_.planes[0], planes};
+  }
+  void SetPlanes(const TileSizes& sizes) {
+    tiles_.tile[kOtherPlanes] = sizes[kOtherPlanes];
+    tiles_.tile[kPlanes] = sizes[kPlanes] * (form_ == BoxForm::kSideBySide ? kBlockFloats : 1);
+  }
+
+  static double MeanTaps(const PoolAxis& axis) {
+    if (!axis.adaptive()) return static_cast<double>(axis.Taps());
+    return static_cast<double>(axis.cells + axis.windows - 1) / static_cast<double>(axis.windows);
+  }
+
+  Extents TileSize() const {
+    const uint32_t* tile = tiles_.tile;
+    return {tile[0], tile[1], tile[2], tile[3], tile[4]};
+  }
+  Extents ChunkSize() const {
+    Extents size = TileSize();
+    std::copy_n(tiles_.chunk, kSpatialAxes, size.begin());
+    return size;
+  }
+  // Whether every box of this size has all of each axis, given which of them all tiles do.
+  std::array<bool, kPoolAxes> Whole(const Extents& size, const Tensor& tensor) const {
+    std::array<bool, kPoolAxes> whole{};
+    for (uint32_t i = 0; i < kPoolAxes; ++i) whole[i] = size[i] == tensor.sizes[i];
+    return whole;
+  }
+  // What a chunk holds depends on its tile, so only its planes are sure to be whole.
+  std::array<bool, kPoolAxes> WholePlanes() const {
+    return {false, false, false, tiles_.tile[kOtherPlanes] == tiles_.planes[0],
+            tiles_.tile[kPlanes] == tiles_.planes[1]};
+  }
+
+  // Counts the tiles, and the traffic. Neighbours along each axis read `shared` sources twice.
+  void CountTiles(const Tensor& result, const Tensor& source, double source_bytes,
+                  const std::array<double, kSpatialAxes>& shared) {
+    double reads = 1;
+    tiles_.count = 1;
+    for (uint32_t i = 0; i < kPoolAxes; ++i) {
+      along_[i] = CeilDiv<int64_t>(result.sizes[i], tiles_.tile[i]);
+      tiles_.count *= along_[i];
+      if (i < kSpatialAxes && source.sizes[i] > 0)
+        reads *= 1 + static_cast<double>(along_[i] - 1) * shared[i] /
+                         static_cast<double>(source.sizes[i]);
     }
-    piles_up_ = terms_ > kMostTerms;
-    trial_.dtype = pool.out.dtype;
-    trial_.dst_bytes = pool.out.SpanBytes();
-    trial_.wide_indices = pool.indices.dtype == Dtype::kInt64;
-    source_bytes_ = static_cast<double>(pool.grads.PayloadBytes() + pool.indices.PayloadBytes());
-    bytes_ = source_bytes_ + static_cast<double>(pool.out.PayloadBytes());
-    cores_ = CoresFor(bytes_, chip_);
+    excess_ = (reads - 1) * source_bytes / bytes_;
   }
 
-  // Sizes the output's buffers and its own, and returns the bytes of its own.
-  virtual std::optional<uint64_t> SizeBuffers() = 0;
-  virtual TileCycles PriceChunk(const TileWalk<MaxMap>& walk, const TileShape& out,
-                                double chunks) const = 0;
-
-  static Order MemoryOrder(const Layout& out) {
-    Order order = {0, 1, 2, 3, 4};
-    const auto stride = [&](uint32_t i) { return out.sizes[i] == 1 ? INT64_MAX : out.strides[i]; };
-    std::stable_sort(order.begin(), order.end(),
-                     [&](uint32_t a, uint32_t b) { return stride(a) > stride(b); });
-    return order;
+  // How often a tile differs from the one before along an axis, where the planes go fastest.
+  double Changes(uint32_t axis) const {
+    if (along_[axis] == 1) return 0;
+    double faster = 1;
+    for (uint32_t i = axis + 1; i < kPoolAxes; ++i) faster *= static_cast<double>(along_[i]);
+    const bool adaptive = tiles_.axes[axis].adaptive();
+    return (adaptive ? 1 : std::min(1.0, 3 / static_cast<double>(along_[axis]))) / faster;
   }
 
-  // Makes the rows as long as the tensor's strides allow.
-  void Arrange(TileShape& shape, int64_t TiledAxis<MaxMap>::* stride,
-               const int64_t* strides = nullptr) {
-    std::array<TiledAxis<MaxMap>, kMaxPoolAxes> axes{};
-    for (uint32_t i = 0; i < kMaxPoolAxes; ++i) {
-      axes[i] = trial_.axes[i];
-      if (strides != nullptr) axes[i].*stride = strides[i];
-      if (axes[i].*stride == 0 && axes[i].map.index_step != 0) shape.extents[i] = 1;
+  // The busiest core's cycles.
+  double Total(const Work& setup, Work tile, double steps, uint64_t ub_bytes) {
+    if (ub_bytes > chip_.ub_bytes) return kImpossible;
+    trial_.ub_bytes = ub_bytes;
+    constexpr double kStartCycles = 2500;
+    constexpr double kStepCycles = 220;
+    constexpr double kExposed = 0.15;  // Of the time of the pipes other than the busiest.
+    tile.scalar += steps * kStepCycles;
+    const int64_t most = chip_.is_host ? CoresFor(bytes_, chip_) : chip_.vector_cores;
+    const int64_t each = CeilDiv(tiles_.count, most);
+    trial_.cores = CeilDiv(tiles_.count, each);
+    if (chip_.is_host) {
+      const double spill =
+          std::max(0.0, 1 - chip_.costs->cache_bytes / static_cast<double>(ub_bytes));
+      const auto blocks = static_cast<double>(CeilDiv(trial_.cores, AtOnce(most, chip_)));
+      return blocks * (setup.vector + setup.scalar +
+                       static_cast<double>(each) * (tile.vector * (1 + 0.3 * spill) + tile.scalar +
+                                                    tile.loads + tile.stores));
     }
-    const auto& planes = axes[LaneLayout::kPlaneAxis];
-    shape.transposed = HasPlanesAsLanes() && planes.*stride == 1 && planes.tile > 1;
-    shape.row_alignment = on_aicpu_ ? 1 : (shape.transposed ? kRepeatFloats : kTransposeRows);
-    shape.split = chip_.regbase ? 0 : LaneLayout::kPlaneAxis + 1;
-    const bool in_source = stride == &TiledAxis<MaxMap>::src_stride;
-    while (!on_aicpu_ && !RowsAreContiguous(axes.data(), shape, in_source)) ++shape.split;
+    // Few cores each get more of the bandwidth, up to three times their share.
+    const auto cores = static_cast<double>(trial_.cores);
+    const double slowness = std::max(cores / chip_.vector_cores, 1.0 / 3);
+    const double memory = (tile.loads + tile.stores) * slowness + tile.waits;
+    // The scalar unit's speed is the least certain, so it should not be the busiest pipe.
+    const double scalar = tile.scalar + (setup.scalar + kStartCycles) / static_cast<double>(each);
+    const double rivals = std::max({tile.vector + setup.vector / static_cast<double>(each),
+                                    tile.loads * slowness, tile.stores * slowness});
+    const double busiest = std::max({tile.vector, tile.scalar, memory});
+    const double others = tile.vector + tile.scalar + memory - busiest;
+    const double launch = cores * (chip_.regbase ? 0.011 : 0.075) * chip_.mhz;
+    const double cycles =
+        launch + std::max(setup.vector, setup.scalar) + std::min(memory, tile.vector) / steps +
+        static_cast<double>(each) *
+            (busiest + kExposed * others + std::clamp(scalar - rivals, 0.0, 0.1 * tile.scalar));
+    // A little traffic beyond the compulsory bytes is worth some time.
+    const double penalty =
+        1 + 1.5 * std::clamp(excess_ - 0.08, 0.0, 0.5) + 8 * std::clamp(excess_ - 0.23, 0.0, 0.06);
+    return (cycles + 2 * chip_.mhz) * penalty - 2 * chip_.mhz;
   }
 
-  uint32_t IndexBytes() const { return trial_.wide_indices ? sizeof(int64_t) : sizeof(int32_t); }
-
-  // For A2's methods, once the shapes are arranged. Returns the bytes of the queue.
-  uint64_t SizeInputs(MaxPoolInputs& inputs) const {
-    inputs.grad_bytes = inputs.grads.Padded() * SizeOf(trial_.dtype);
-    inputs.index_bytes = inputs.indices.Padded() * IndexBytes();
-    return uint64_t{trial_.buffers.queue_depth} * (inputs.grad_bytes + inputs.index_bytes);
+  static uint64_t WordBytes(uint64_t words) {
+    return RoundUp(words * sizeof(float), kBlockBytes) + kBlockBytes;
+  }
+  static uint64_t QueueBytes(const BoxLayout& box, uint32_t buffers) {
+    return uint64_t{buffers} * RoundUp(box.BufferBytes(), kBlockBytes);
   }
 
-  bool on_aicpu_;
+  const MaxPoolWindows& pool_;
   Chip chip_;
-  double terms_ = 1;    // The most windows over one cell.
-  bool piles_up_;       // So many that their sum needs levels.
-  int64_t chunks_ = 1;  // The most in a tile of the trial.
-  TileShape chunk_{};   // The largest.
-  MaxPoolGradTiling trial_{};
+  BoxForm form_;
+  MaxPoolChoice<Tiling> trial_;
+  Tiling& tiling_ = trial_.tiling;
+  MaxPoolTiles& tiles_ = tiling_.tiles;
+  Sizes lengths_;  // Of the search's axes.
+  Sizes starts_;   // Where its other searches start along the spatial ones.
 
  private:
-  // Chains of additions no longer than this meet the accuracy rule.
-  static constexpr int64_t kMostTerms = 128;
-
-  bool SetSizes(const TileSizes& sizes) {
-    trial_.tiles = 1;
-    chunks_ = 1;
-    double cells = 1;
-    double windows = 1;
-    for (uint32_t i = 0; i < kMaxPoolAxes; ++i) {
-      TiledAxis<MaxMap>& axis = trial_.axes[i];
-      const MaxMap& map = axis.map;
-      // Tiles that end where windows do read no window twice.
-      const int64_t unit = map.adaptive || sizes[i] < map.windows.stride ? 1 : map.windows.stride;
-      axis.tile = sizes[i] >= map.dst_size ? map.dst_size : sizes[i] / unit * unit;
-      const int64_t sources = std::max<int64_t>(map.MostSources(axis.tile), 1);
-      axis.chunk = std::min(sources, 2 * sizes[i] - 1);
-      if (piles_up_ && !on_aicpu_ && map.Cover() > 1) {
-        axis.chunk = std::min<int64_t>(axis.chunk,
-                                       std::lround(std::pow(kMostTerms, 1.0 / overlapping_axes_)));
-      }
-      // A CPU's lone thread takes the windows in order anyway.
-      trial_.colours[i] = chip_.is_host ? 1 : std::clamp<int64_t>(map.Cover(), 1, axis.chunk);
-      trial_.out.extents[i] = axis.tile;
-      chunk_.extents[i] = axis.chunk;
-      trial_.tiles *= CeilDiv<int64_t>(map.dst_size, axis.tile);
-      chunks_ *= CeilDiv<int64_t>(sources, axis.chunk);
-      cells *= axis.tile;
-      windows *= axis.chunk;
-    }
-    trial_.buffers = {};
-    trial_.buffers.queue_depth = QueueDepth(chip_);
-    trial_.buffers.levels = piles_up_ ? std::max(LevelsFor(chunks_), 1U) : 0;
-    trial_.out.rank = chunk_.rank = kMaxPoolAxes;
-    return std::max(cells, windows) <= 2 * kLongestTileSide;
-  }
-
-  double source_bytes_;
-  double bytes_;  // The compulsory ones.
-  int64_t cores_;
-  int overlapping_axes_ = 0;
+  double bytes_ = 0;                        // The compulsory ones.
+  double excess_ = 0;                       // The share of them that is moved again.
+  std::array<int64_t, kPoolAxes> along_{};  // The number of tiles along each axis.
 };
 
-}  // namespace ascops
+// The gradient's tiles are cells, and its chunks windows.
+template <typename Tiling>
+class MaxPoolGradMethod : public MaxPoolMethod<Tiling> {
+ protected:
+  MaxPoolGradMethod(const MaxPoolWindows& pool, const Chip& chip, BoxForm form, uint32_t fastest)
+      : MaxPoolMethod<Tiling>(pool, chip, form, fastest),
+        grads_(pool.values, false, form == BoxForm::kOnePlaneRows ? BoxForm::kOnePlane : form),
+        indices_(pool.indices, false, form == BoxForm::kOnePlaneRows ? BoxForm::kOnePlane : form),
+        out_(pool.cells, true, form) {
+    // A size beyond the axis's cells still makes the chunk longer.
+    const auto length = [&](uint32_t i) {
+      return std::max(pool.axes[i].cells, pool.axes[i].windows);
+    };
+    this->SetLengths({length(kDepth), length(kHeight), length(kWidth)});
+    // Tiles thinner than two windows read each window many times.
+    for (const PoolAxis& axis : pool.axes)
+      this->starts_.push_back(std::min({2 * axis.even.span - 1, axis.cells, kLongestTileSide}));
+  }
+
+  // How many windows span a stretch of cells, which starts at a multiple of `unit`.
+  static int64_t MostWindows(const PoolAxis& axis, int64_t cells, int64_t unit) {
+    const int64_t most =
+        axis.adaptive()
+            ? static_cast<int64_t>(std::ceil(1.0L * cells * axis.windows / axis.cells)) + 1
+        : unit % axis.even.stride == 0 ? axis.even.Over({0, cells}).size()
+                                       : CeilDiv(cells + axis.even.span - 1, axis.even.stride);
+    return std::clamp<int64_t>(most, 1, std::max<int64_t>(axis.windows, 1));
+  }
+  static double Density(const PoolAxis& axis) {
+    return static_cast<double>(axis.windows) / static_cast<double>(axis.cells);
+  }
+  // Tiles that end where windows do read no window twice.
+  static int64_t Rounded(const PoolAxis& axis, int64_t size) {
+    const int64_t unit = axis.adaptive() || size < axis.even.stride ? 1 : axis.even.stride;
+    return size >= axis.cells ? axis.cells : size / unit * unit;
+  }
+
+  // Sets the tiles and arranges the chunks. Returns the number of chunks in a tile, or 0.
+  double SetTiles(const TileSizes& sizes, bool one_chunk) {
+    MaxPoolTiles& tiles = this->tiles_;
+    this->SetPlanes(sizes);
+    double chunks = 1;
+    std::array<double, kSpatialAxes> shared{};
+    for (uint32_t i = 0; i < kSpatialAxes; ++i) {
+      const PoolAxis& axis = tiles.axes[i];
+      tiles.tile[i] = Rounded(axis, sizes[i]);
+      const bool aligned = !axis.adaptive() && tiles.tile[i] % axis.even.stride == 0;
+      shared[i] =
+          aligned
+              ? static_cast<double>(axis.even.Over({-1, 0}).Within(axis.even.Over({0, 1})).size())
+              : static_cast<double>(axis.even.span - 1) * Density(axis);
+      const int64_t windows = MostWindows(axis, tiles.tile[i], tiles.tile[i]);
+      if (one_chunk && windows > kLongestTileSide) return 0;
+      tiles.chunk[i] = one_chunk ? windows : std::min(windows, 2 * sizes[i] - 1);
+      // The walk skips the windows that a dilated tap does not bring into the tile.
+      const int64_t for_each_tap =
+          axis.dilation > 1 ? CeilDiv<int64_t>(tiles.tile[i] / axis.even.stride + 1, tiles.chunk[i])
+                            : windows;
+      chunks *= std::min(static_cast<double>(CeilDiv<int64_t>(windows, tiles.chunk[i])),
+                         static_cast<double>(axis.Taps()) * static_cast<double>(for_each_tap));
+    }
+    const MaxPoolWindows& pool = this->pool_;
+    this->CountTiles(pool.cells, pool.values, window_bytes_, shared);
+    const auto grads = grads_.Arrange(this->ChunkSize(), this->WholePlanes());
+    const auto indices = indices_.Arrange(this->ChunkSize(), this->WholePlanes());
+    if (!grads || !indices) return 0;
+    this->tiling_.grads = *grads;
+    this->tiling_.indices = *indices;
+    return chunks;
+  }
+
+  bool ArrangeOutput(const Extents& size) {
+    const auto out = out_.Arrange(size, this->Whole(size, this->pool_.cells));
+    if (out) this->tiling_.out = *out;
+    return out.has_value();
+  }
+
+  Work LoadWork() const {
+    Work work(this->chip_);
+    work.Copy(this->tiling_.grads, this->ChunkSize(), true);
+    work.Copy(this->tiling_.indices, this->ChunkSize(), true);
+    return work;
+  }
+
+  double ChunkWindows() const {
+    const Extents size = this->ChunkSize();
+    return std::accumulate(size.begin(), size.end(), 1.0, std::multiplies<>());
+  }
+
+ private:
+  BoxArranger grads_, indices_, out_;
+  double window_bytes_ = this->pool_.values.PayloadBytes() + this->pool_.indices.PayloadBytes();
+};
+
+}  // namespace ascops::maxpool

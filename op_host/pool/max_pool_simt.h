@@ -1,81 +1,118 @@
-// Plans the SIMT scatter, and the AI CPU's.
+// Plans the max-pool gradient's SIMT scatter.
 #pragma once
 
 #include "op_host/pool/max_pool_method.h"
+#include "op_kernel/pool/max_pool_grad.h"
 
-namespace ascops {
+namespace ascops::maxpool {
 
-class SimtMethod final : public MaxPoolMethod {
+class SimtMethod final : public MaxPoolGradMethod<SimtScatterTiling> {
  public:
   SimtMethod(const MaxPoolWindows& pool, const Chip& chip)
-      : MaxPoolMethod(pool, chip, MemoryOrder(pool.out)) {
-    trial_.simt = {chip_.is_host ? 1 : kThreads, 0, terms_ > 1};
+      : MaxPoolGradMethod(pool, chip, BoxForm::kAsStored, kOtherPlanes) {
     chip_.ub_bytes -= kCacheBytes;
+    tiling_.threads = chip.is_host ? 1 : 512;
+    tiling_.buffers = QueueDepth(chip);
+    const bool sparse = pool.values.Count() * kSparse < pool.cells.Count();
+    tiling_.summing = pool.MostTerms() == 1                 ? Summing::kNone
+                      : pool.MostTerms() > kMostPlainTerms  ? Summing::kCompensated
+                      : pool.cells.dtype == Dtype::kFloat32 ? Summing::kInOutput
+                      : sparse                              ? Summing::kRoundedEach
+                                                            : Summing::kRoundedOnce;
+    for (uint32_t i = 0; i < kSpatialAxes; ++i) {
+      // No two windows of one colour may be a small multiple of the meeting step apart.
+      int64_t colours = std::min(pool.Cover(i), kMostColours + 1);
+      while (colours <= kMostColours &&
+             colours / std::gcd(colours, pool.MeetingStep(i)) < pool.Cover(i))
+        ++colours;
+      colours_[i] = colours <= kMostColours ? colours : 0;
+      tiling_.colours[i] = 1;  // For the CPU, whose lone thread takes the windows in order.
+    }
   }
 
  private:
-  static constexpr uint32_t kCacheBytes =
-      32 * 1024;  // SIMT's data cache takes this much of the UB.
-  static constexpr uint32_t kLineBytes = 128;
-  static constexpr uint32_t kThreads = 512;
+  using Summing = SimtScatterTiling::Summing;
+  static constexpr uint32_t kCacheBytes = 32 << 10;  // SIMT's data cache takes this much of the UB.
+  static constexpr int64_t kMostColours = 64;
+  static constexpr int64_t kSparse = 12;  // Cells for each window.
 
-  // One thread takes a chunk's windows in memory order. Between two that share a cell, it stays
-  // within one window's span of that cell, so sums further apart can share a place.
-  uint64_t SumMask() const {
-    if (trial_.simt.threads > 1 || piles_up_ || chunks_ > 1) return UINT64_MAX;
-    uint32_t outer = 0;
-    const auto map = [&]() -> const MaxMap& { return trial_.axes[outer].map; };
-    while (outer + 1 < kMaxPoolAxes && map().windows.span == 1 && map().Cover() == 1) ++outer;
-    const int64_t reach =
-        std::min<int64_t>(map().windows.span, trial_.axes[outer].tile) * trial_.out.Stride(outer);
-    int64_t size = kBlockFloats;
-    while (size < reach) size *= 2;
-    return size - 1;
+  double Price(const TileSizes& sizes) override {
+    const double chunks = SetTiles(sizes, false);
+    if (chunks == 0 || !ArrangeOutput(TileSize())) return kImpossible;
+    const Summing summing = tiling_.summing;
+    const bool compensates = summing == Summing::kCompensated;
+    const bool rounds_once = compensates || summing == Summing::kRoundedOnce;
+    const uint32_t cells = RoundUp(tiling_.out.elements, kRepeatFloats) + kRepeatFloats;
+    tiling_.sum_words = compensates ? 2 * cells : (summing >= Summing::kRoundedOnce ? cells : 0);
+    tiling_.linear = IsLinear();
+
+    Work chunk = LoadWork();
+    chip_.is_host ? PriceOneThread(chunk) : PriceRounds(chunk);
+    Work tile(chip_);
+    tile.Add(chunk, chunks);
+    tile.Vector(1, rounds_once ? tiling_.sum_words : cells * tiling_.out.element_bytes / 4.0);
+    if (rounds_once) tile.Convert(tiling_.out);
+    tile.Copy(tiling_.out, TileSize(), false);
+    tiling_.ub_bytes = WordBytes(tiling_.sum_words);
+    for (const BoxLayout* box : {&tiling_.grads, &tiling_.indices, &tiling_.out})
+      tiling_.ub_bytes += QueueBytes(*box, tiling_.buffers);
+    return Total(Work(chip_), tile, chunks, tiling_.ub_bytes);
   }
 
-  std::optional<uint64_t> SizeBuffers() override {
-    MaxPoolOutputBuffers& buffers = trial_.buffers;
-    const uint32_t elements = RoundUp(trial_.out.Elements(), kTransposeRows);
-    buffers.out_bytes = elements * SizeOf(trial_.dtype) + kRepeatBytes;
-    trial_.simt.sum_mask = SumMask();
-    if (!on_aicpu_ &&
-        ((trial_.simt.windows_meet && trial_.dtype != Dtype::kFloat32) || piles_up_)) {
-      buffers.sum_bytes =
-          (std::min<uint64_t>(elements - 1, trial_.simt.sum_mask) + 1) * sizeof(float) +
-          kRepeatBytes;
+  bool IsLinear() const {
+    const uint32_t* pitches = tiling_.out.pitches;
+    bool inner_whole = true;
+    for (uint32_t i = kSpatialAxes; i-- > 0;) {
+      if (tiles_.tile[i] > 1 &&
+          !(inner_whole && pitches[i] == IndexStep(tiles_.axes, i) * pitches[kWidth]))
+        return false;
+      inner_whole = inner_whole && tiles_.tile[i] == tiles_.axes[i].cells;
     }
-    return 0;
+    return true;
   }
 
-  TileCycles PriceChunk(const TileWalk<MaxMap>& walk, const TileShape& out,
-                        double /*chunks*/) const override {
-    const TileShape chunk = walk.ChunkShape();
-    const double windows = chunk.Product(0, kMaxPoolAxes);
-    double rounds = 1;
-    for (const uint32_t colours : trial_.colours) rounds *= colours;
+  void PriceOneThread(Work& chunk) const {
     // A CPU mispredicts whether a window that straddles two tiles falls in this one.
     double inside = 1;
-    for (uint32_t i = 0; i < kMaxPoolAxes; ++i) {
-      const TiledAxis<MaxMap>& axis = trial_.axes[i];
-      const bool aligned = axis.tile == axis.map.dst_size ||
-                           (axis.map.Cover() == 1 && axis.tile % axis.map.windows.stride == 0);
-      if (!aligned) inside *= std::max(0.0, 1 - 2.0 / std::max(chunk.extents[i], 1U));
+    for (uint32_t i = 0; i < kSpatialAxes; ++i) {
+      const PoolAxis& axis = tiles_.axes[i];
+      const bool aligned = tiles_.tile[i] == axis.cells ||
+                           (pool_.Cover(i) == 1 && tiles_.tile[i] % axis.even.stride == 0);
+      if (!aligned) inside *= std::max(0.0, 1 - 2.0 / tiles_.chunk[i]);
     }
-    const double each = (trial_.IsLinear(out) ? 1 : 6) * (chip_.is_host ? 4 : 0.25) +
-                        (chip_.is_host ? 10 * (1 - inside) : 0);
-    // SIMT reads whole cache lines, so each stretch of gradients and of indices wastes about one.
-    double stretch = 1;
-    for (uint32_t i = kMaxPoolAxes; i-- > 0;) {
-      stretch *= chunk.extents[i];
-      if (chunk.extents[i] < trial_.axes[i].map.src_size) break;
-    }
-    const double wasted = chip_.is_host ? 0 : 2 * kLineBytes / std::max(stretch, 1.0);
-    double bytes = windows * (SizeOf(trial_.dtype) + IndexBytes() + wasted);
-    // Each round reads the lines again, unless the cache holds them all.
-    if (bytes > kCacheBytes) bytes *= std::min(rounds, 3.0);
-    return {rounds * 12 * chip_.costs->instruction + windows * each,
-            bytes / chip_.costs->bytes_per_cycle, 0, 0};
+    chunk.vector += ChunkWindows() * ((tiling_.linear ? 2 : 16) + 10 * (1 - inside));
+    chunk.scalar += 400;
   }
+
+  // Each axis whose windows meet takes rounds, or else one thread. The inner ones go first.
+  void PriceRounds(Work& chunk) {
+    constexpr double kRoundCycles = 200;
+    constexpr double kWarp = 32;
+    constexpr double kAccesses[] = {3, 4, 4, 6, 6};  // For each way of summing.
+    const double window_cycles = 4 * kAccesses[static_cast<int>(tiling_.summing)];
+    double best = kImpossible;
+    double best_rounds = 1;
+    for (uint32_t shared = 0; shared <= kSpatialAxes; ++shared) {
+      uint32_t colours[kSpatialAxes];
+      double rounds = 1;
+      double in_order = 1;
+      for (uint32_t i = 0; i < kSpatialAxes; ++i) {
+        colours[i] = i < shared || colours_[i] == 1 ? colours_[i] : 0;
+        rounds *= std::clamp(colours[i], 1U, tiles_.chunk[i]);
+        in_order *= colours[i] == 0 ? tiles_.chunk[i] : 1;
+      }
+      const double warps = std::ceil(ChunkWindows() / rounds / in_order / kWarp);
+      const double cycles = rounds * (kRoundCycles + 1.2 * warps * in_order * window_cycles);
+      if (cycles >= best) continue;
+      best = cycles;
+      best_rounds = rounds;
+      std::copy_n(colours, kSpatialAxes, tiling_.colours);
+    }
+    chunk.vector += best;
+    chunk.scalar += 150 + 190 * best_rounds;
+  }
+
+  std::array<uint32_t, kSpatialAxes> colours_{};  // 0 where there would be too many.
 };
 
-}  // namespace ascops
+}  // namespace ascops::maxpool

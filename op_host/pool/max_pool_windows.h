@@ -1,4 +1,4 @@
-// A max-pool gradient with its tensors brought to the axes N, C, D, H, W, and a map for each.
+// A max pool with its tensors brought to the kernels' five axes.
 #pragma once
 
 #include <array>
@@ -6,61 +6,100 @@
 #include <utility>
 
 #include "op_host/common/windows.h"
-#include "op_kernel/pool/max_pool_grad.h"
+#include "op_kernel/pool/max_pool_axis.h"
 
-namespace ascops {
+namespace ascops::maxpool {
 
 struct MaxPoolWindows {
-  // With no `windows`, the pool is adaptive.
-  MaxPoolWindows(Tensor grad_output, Tensor chosen, Tensor result, size_t axes,
+  // With no `windows`, the pool is adaptive. Channels that lie last become kOtherPlanes.
+  MaxPoolWindows(Tensor input_like, Tensor output_like, Tensor chosen, size_t spatial,
                  const WindowAxes& windows)
-      : grads(std::move(grad_output)), indices(std::move(chosen)), out(std::move(result)) {
-    for (Tensor* tensor : {&grads, &indices, &out}) {
-      tensor->InsertAxes(0, axes + 2 - tensor->rank());
-      tensor->InsertAxes(2, 3 - axes);
+      : cells(std::move(input_like)), values(std::move(output_like)), indices(std::move(chosen)) {
+    for (Tensor* tensor : Tensors()) {
+      tensor->InsertAxes(0, spatial + 2 - tensor->rank());
+      tensor->InsertAxes(2, kSpatialAxes - spatial);
+      for (Sizes* each : {&tensor->sizes, &tensor->strides})
+        std::rotate(each->begin(), each->begin() + 2, each->end());
     }
-    JoinPlanes({&grads, &indices, &out});
-    int64_t index_step = 1;
-    for (size_t axis = kMaxPoolAxes; axis-- > 2; index_step *= out.sizes[axis]) {
-      const int64_t count = grads.sizes[axis];
-      const int64_t size = out.sizes[axis];
-      if (!windows.empty()) {
-        const WindowAxis& window = windows[axis - 2];
-        maps[axis] = {count,           size,  {window.Span(), window.stride, window.front},
-                      window.dilation, false, index_step};
-        // Dilation can step over every cell, but only of an axis with one window. Then no window
-        // has a maximum, and its index means nothing.
-        if (count == 1 && maps[axis].CellsWithin(0, {0, size}).empty())
-          maps[axis].src_size = grads.sizes[axis] = indices.sizes[axis] = 0;
+    JoinPlanes();
+    if (cells.sizes[kPlanes] > 1 && cells.strides[kPlanes] == 1 && PlaneCells() > 1) SwapPlanes();
+    for (size_t axis = kSpatialAxes; axis-- > 0;) {
+      const int64_t size = cells.sizes[axis];
+      const int64_t count = values.sizes[axis];
+      if (!windows.empty() && axis + spatial >= kSpatialAxes) {
+        SetEvenAxis(axis, windows[axis + spatial - kSpatialAxes]);
       } else if (count == 0 || size % count == 0) {
         const int64_t each = std::max<int64_t>(size / std::max<int64_t>(count, 1), 1);
-        maps[axis] = {count, size, {each, each, 0}, 1, false, index_step};
+        axes[axis] = {size, count, {each, each, 0}, 1};
       } else {
-        const int64_t longest = CeilDiv(size + count - std::gcd(size, count), count);
-        maps[axis] = {count, size, {longest, 1, 0}, 1, true, index_step};
+        axes[axis] = {size, count, {CeilDiv(size + count - std::gcd(size, count), count), 0, 0}, 1};
       }
     }
-    for (size_t axis = 0; axis < 2; ++axis)
-      maps[axis] = {out.sizes[axis], out.sizes[axis], {1, 1, 0}, 1, false, 0};
   }
 
-  Tensor grads;
+  void SwapPlanes() {
+    for (Tensor* tensor : Tensors()) {
+      std::swap(tensor->sizes[kPlanes], tensor->sizes[kOtherPlanes]);
+      std::swap(tensor->strides[kPlanes], tensor->strides[kOtherPlanes]);
+    }
+  }
+
+  int64_t PlaneCells() const {
+    return cells.sizes[kDepth] * cells.sizes[kHeight] * cells.sizes[kWidth];
+  }
+
+  // Two windows can share a cell only if they are a multiple of this apart.
+  int64_t MeetingStep(uint32_t axis) const {
+    const PoolAxis& along = axes[axis];
+    return along.adaptive() ? 1 : along.dilation / std::gcd(along.dilation, along.even.stride);
+  }
+  // The most windows that have one cell as a tap.
+  int64_t Cover(uint32_t axis) const {
+    const PoolAxis& along = axes[axis];
+    const int64_t most = along.adaptive()
+                             ? CeilDiv(along.windows, along.cells) + 1
+                             : (along.even.span - 1) / along.even.stride / MeetingStep(axis) + 1;
+    return std::clamp<int64_t>(CeilDiv(along.windows, MeetingStep(axis)), 1, most);
+  }
+  double MostTerms() const {
+    return 1.0 * static_cast<double>(Cover(kDepth)) * static_cast<double>(Cover(kHeight)) *
+           static_cast<double>(Cover(kWidth));
+  }
+
+  Tensor cells;   // The input, or its gradient.
+  Tensor values;  // The maxima, or their gradient.
   Tensor indices;
-  Tensor out;
-  std::array<MaxMap, kMaxPoolAxes> maps{};
+  std::array<PoolAxis, kSpatialAxes> axes{};
+  int64_t index_bias = 0;  // As in MaxPoolTiling.
 
  private:
+  std::array<Tensor*, 3> Tensors() { return {&cells, &values, &indices}; }
+
+  void SetEvenAxis(size_t axis, const WindowAxis& window) {
+    const int64_t count = values.sizes[axis];
+    // With one window the stride is never stepped, and with one tap the dilation.
+    PoolAxis& along =
+        axes[axis] = {cells.sizes[axis],
+                      count,
+                      {window.Span(), count > 1 ? window.stride : window.Span(), window.front},
+                      window.kernel > 1 ? window.dilation : 1};
+    // Dilation can step over every cell, but only of an axis with one window.
+    if (count != 1 || !along.CellsInside(0).empty()) return;
+    index_bias += along.CellsWithin(0, {0, INT64_MAX}).begin * IndexStep(axes.data(), axis);
+    along = {along.cells, 1, {1, 1, 0}, 1};
+  }
+
   // One long axis of planes tiles better than two short ones.
-  static void JoinPlanes(const std::array<Layout*, 3>& tensors) {
-    for (const Layout* tensor : tensors) {
-      const bool follows = tensor->strides[0] == tensor->strides[1] * tensor->sizes[1];
-      if (!follows && tensor->sizes[0] != 1 && tensor->sizes[1] != 1) return;
+  void JoinPlanes() {
+    for (const Tensor* tensor : Tensors()) {
+      const int64_t planes = tensor->sizes[kPlanes];
+      const bool follows = tensor->strides[kOtherPlanes] == tensor->strides[kPlanes] * planes;
+      if (!follows && tensor->sizes[kOtherPlanes] != 1 && planes != 1) return;
     }
-    for (Layout* tensor : tensors) {
-      if (tensor->sizes[1] == 1) tensor->strides[1] = tensor->strides[0];
-      tensor->sizes[1] *= std::exchange(tensor->sizes[0], 1);
-    }
+    if (cells.sizes[kPlanes] == 1) return SwapPlanes();
+    for (Tensor* tensor : Tensors())
+      tensor->sizes[kPlanes] *= std::exchange(tensor->sizes[kOtherPlanes], 1);
   }
 };
 
-}  // namespace ascops
+}  // namespace ascops::maxpool

@@ -1,273 +1,185 @@
-// Adds a chunk of max-pool gradients into a tile on A2, where there are too few planes to fill the
-// lanes. The lanes are a line of the output: one row of each of the tile's planes. Gather gives
-// each cell of the line its window along W, once for a whole row of windows. Compare and Select
-// then find the cells that were chosen, in each line that those windows cover.
+// A2's max-pool gradient for windows that overlap. A line is all of a tile's cells at one depth and
+// height. Only W has colours: an offer goes to one line for each row of windows, and serves every
+// depth and row of those windows.
 #pragma once
 
-#include "op_kernel/pool/max_pool_grad.h"
-#include "op_kernel/tile/copy.h"
-#include "op_kernel/tile/math.h"
+#include "op_kernel/pool/max_pool_grad_compare.h"
 
-namespace ascops {
+namespace ascops::maxpool {
 
-class LineScatter {
+class LineCompare : CompareMethod {
  public:
-  __aicore__ inline LineScatter(AscendC::TPipe& pipe, GM_ADDR grads, GM_ADDR indices,
-                                const MaxPoolGradTiling& tiling)
-      : tiling_(tiling), slot_(LineLayout::Slot(tiling.out)) {
-    const LineTiling& buffers = tiling.lines;
-    pipe.InitBuffer(queue_, static_cast<uint8_t>(tiling.buffers.queue_depth),
-                    buffers.inputs.grad_bytes + buffers.inputs.index_bytes);
-    pipe.InitBuffer(widened_, buffers.widened_bytes);
-    pipe.InitBuffer(scratch_, buffers.scratch_bytes);
-    pipe.InitBuffer(tables_, buffers.tables_bytes);
-    pipe.InitBuffer(matches_, buffers.matches_bytes);
-    sources_[kGrads].SetGlobalBuffer(grads);
-    sources_[kIndices].SetGlobalBuffer(indices);
-    AscendC::CreateVecIndex(Scratch(kPlaces), 0.0F, slot_);
-    AscendC::PipeBarrier<PIPE_V>();
+  static constexpr bool kAddsToSums = true;
+
+  __aicore__ inline LineCompare(AscendC::TPipe& pipe, const MemBaseGradTiling& tiling,
+                                const GradBuffers& buffers)
+      : CompareMethod(pipe, tiling, buffers),
+        line_(tiling.Line()),
+        columns_(pipe, line_),
+        offered_(AsIntegers(buffers.scratch)),
+        offered_grads_(buffers.scratch[compare_.list_words]),
+        chosen_(buffers.scratch[2 * compare_.list_words]) {
+    const Numbers columns = {columns_, static_cast<int32_t>(line_)};
+    columns.CountUp(counting_, 1).Quotient(columns, 0, tiling.out.VectorPitch(kWidth));
+    columns.Times(columns, -1).MakeIntegers();
   }
 
-  static constexpr bool kWritesOutput = false;
+  __aicore__ inline void UpdateTables(const Step& step) {
+    if (IsTabled(step, kWidth)) return;
+    for (uint32_t source = 0; source < compare_.sources; ++source) WriteTables(source);
+  }
 
-  __aicore__ inline uint32_t SumElements(const TileShape& shape) const { return shape.Padded(); }
-  __aicore__ inline Tile InStoreOrder(const Tile& sums, const TileShape& /*shape*/) { return sums; }
-
-  __aicore__ inline void Add(const Tile& sums, const Tile& /*out*/, const TileShape& shape,
-                             const TileWalk<MaxMap>& walk) {
-    if (walk.src(0).empty() || walk.src(1).empty() || walk.src(tiling_.spatial[2]).empty()) return;
-    const uint32_t index_size = tiling_.wide_indices ? sizeof(int64_t) : sizeof(int32_t);
-    Bytes input = queue_.AllocTensor<uint8_t>();
-    const uint32_t loaded = Load(input, kGrads, walk.SrcOffset(), SizeOf(tiling_.dtype), walk);
-    Load(input[tiling_.lines.inputs.grad_bytes], kIndices, tiling_.IndexOffset(walk), index_size,
-         walk);
-    queue_.EnQue(input);
-    input = queue_.DeQue<uint8_t>();
-    Tile grads = {input, tiling_.dtype};
-    if (grads.dtype != Dtype::kFloat32) {
-      grads = {widened_.Get<uint8_t>(), Dtype::kFloat32};
-      SumRows(grads, {input, tiling_.dtype}, RowSum::Flat(loaded));
-    }
-    // A plane on A2 has fewer than 2^31 cells, so the low half of an index is all of it.
-    const Integers indices = input[tiling_.lines.inputs.grad_bytes].ReinterpretCast<int32_t>();
-    line_ = LineLayout::Length(shape);
-    UpdateTables(shape, walk);
-    for (uint32_t d = 0; d < walk.src(0).size(); ++d) {
-      for (uint32_t h = 0; h < walk.src(1).size(); ++h) {
-        for (uint32_t colour = 0; colour < Colours(walk); ++colour) {
-          AscendC::Gather(Scratch(kFirst).ReinterpretCast<int32_t>(), indices,
-                          Table(colour, kIndices).ReinterpretCast<uint32_t>(),
-                          d * steps_[kIndices][0] + h * steps_[kIndices][1], line_);
-          AscendC::Gather(Scratch(kSecond), grads.As<float>(),
-                          Table(colour, kGrads).ReinterpretCast<uint32_t>(),
-                          d * steps_[kGrads][0] + h * steps_[kGrads][1], line_);
-          AscendC::PipeBarrier<PIPE_V>();
-          AddWindows(sums, walk, d, h, colour);
+  __aicore__ inline void Sum(const Box& piece, const Box& chunk) {
+    UpdateRows(piece);
+    if (rows_.empty()) return;
+    const PoolAxis& along = axes_[kDepth];
+    const Range cells = piece.Along(kDepth);
+    const Range windows =
+        cells.size() == along.cells ? chunk.Along(kDepth) : along.WindowsOver(cells);
+    const auto row = static_cast<uint32_t>(rows_.begin - chunk.begin[kHeight]);
+    const int64_t first_index = piece.Index(axes_);
+    for (int64_t window = windows.begin; window < windows.end; ++window) {
+      const Range taps = along.CellsWithin(window, cells).Shifted(-cells.begin);
+      for (uint32_t colour = 0; colour < compare_.colours[kWidth] && !taps.empty(); ++colour) {
+        Offer(static_cast<uint32_t>(window - chunk.begin[kDepth]), row, colour,
+              static_cast<uint32_t>(rows_.size()) * line_);
+        for (int64_t depth = taps.begin; depth < taps.end; depth += along.dilation) {
+          AddRows(buffers_.sums[static_cast<uint32_t>(depth) * tiling_.out.VectorPitch(kDepth)],
+                  first_index + depth * IndexStep(axes_, kDepth));
         }
       }
     }
-    queue_.FreeTensor(input);
   }
 
  private:
-  using Integers = AscendC::LocalTensor<int32_t>;
-
-  // For each window that may cover a cell, three tables: where its gradient and its index are in a
-  // row of windows, in bytes, and the cell's column, negated.
-  enum : uint8_t { kGrads, kIndices, kColumns };
-  // Lines of scratch. The last holds 0, 1, 2 and so on.
-  enum : uint8_t { kFirst, kSecond, kThird, kPlaces };
-
-  // A line of floats, with the arithmetic that the tables need.
-  struct Line {
-    Floats values;
-    int32_t count;
-
-    __aicore__ inline const Line& Done() const {
-      AscendC::PipeBarrier<PIPE_V>();
-      return *this;
-    }
-    __aicore__ inline const Line& Set(const Line& from, float factor = 1) const {
-      AscendC::Muls(values, from.values, factor, count);
-      return Done();
-    }
-    __aicore__ inline const Line& Add(const Line& from, float factor) const {
-      AscendC::Axpy(values, from.values, factor, count);
-      return Done();
-    }
-    __aicore__ inline const Line& Add(float term) const {
-      AscendC::Adds(values, values, term, count);
-      return Done();
-    }
-    __aicore__ inline const Line& Clamp(float least, float most) const {
-      AscendC::Maxs(values, values, least, count);
-      AscendC::Mins(Done().values, values, most, count);
-      return Done();
-    }
-    // The half keeps a whole quotient from being rounded to just below itself.
-    __aicore__ inline const Line& FloorDivide(int64_t divisor) const {
-      Add(0.5F).Set(*this, 1.0F / static_cast<float>(divisor));
-      AscendC::Cast(values, values, AscendC::RoundMode::CAST_FLOOR, count);
-      return Done();
-    }
-    __aicore__ inline void MakeIntegers() const {
-      AscendC::Cast(values.ReinterpretCast<int32_t>(), values, AscendC::RoundMode::CAST_FLOOR,
-                    count);
-      Done();
-    }
+  // One tap down the windows, for the rows of windows that have it inside the piece.
+  struct Sweep {
+    const int32_t *top, *end;  // In tops_. Rows that adjoin in the piece count as one.
+    int32_t tap;
+    uint32_t first;  // Words into an offer.
+    int32_t words;   // Of each row.
+    uint8_t repeats;
   };
 
-  __aicore__ inline Floats Scratch(uint32_t line) { return scratch_.Get<float>()[line * slot_]; }
-  __aicore__ inline Floats Table(uint32_t colour, uint32_t kind) {
-    return tables_.Get<float>()[(colour * LineLayout::kTables + kind) * slot_];
-  }
-  __aicore__ inline uint32_t Colours(const TileWalk<MaxMap>& walk) const {
-    const uint32_t w = tiling_.spatial[2];
-    return Min(tiling_.colours[w], static_cast<uint32_t>(walk.src(w).size()));
-  }
-
-  // Loads a chunk in its own memory order, and returns how many elements that takes.
-  __aicore__ inline uint32_t Load(const Bytes& to, uint32_t source, int64_t offset, uint32_t size,
-                                  const TileWalk<MaxMap>& walk) {
-    TileShape shape = source == kGrads ? tiling_.lines.inputs.grads : tiling_.lines.inputs.indices;
-    const uint8_t* axes = tiling_.lines.input_axes[source];
-    int64_t strides[kMaxPoolAxes];
-    for (uint32_t i = 0; i < kMaxPoolAxes; ++i) {
-      shape.extents[i] = Min(shape.extents[i], static_cast<uint32_t>(walk.src(axes[i]).size()));
-      strides[i] =
-          source == kGrads ? tiling_.axes[axes[i]].src_stride : tiling_.index_strides[axes[i]];
-    }
-    CopyTile<true>(to, sources_[source][offset * size], shape, strides, size);
-    const uint32_t gathered = Max<uint32_t>(size, sizeof(float));
-    for (uint32_t i = 0; i < kMaxPoolAxes; ++i) {
-      const uint32_t step = shape.extents[i] > 1 ? shape.Stride(i) * gathered : 0;
-      stale_ = stale_ || (axes[i] >= 2 && step != steps_[source][axes[i]]);
-      steps_[source][axes[i]] = step;
-    }
-    return shape.Elements();
-  }
-
-  __aicore__ inline void UpdateTables(const TileShape& shape, const TileWalk<MaxMap>& walk) {
-    const uint32_t w = tiling_.spatial[2];
-    const int64_t key[] = {walk.dst(w).begin, walk.src(w).begin, line_, shape.extents[3],
-                           shape.extents[4]};
-    for (uint32_t i = 0; i < kKeyWords; ++i) {
-      stale_ = stale_ || key[i] != key_[i];
-      key_[i] = key[i];
-    }
-    if (stale_) WriteTables(shape, walk);
-    stale_ = false;
-  }
-
-  __aicore__ inline void WriteTables(const TileShape& shape, const TileWalk<MaxMap>& walk) {
-    const auto count = static_cast<int32_t>(line_);
-    const uint32_t w = tiling_.spatial[2];
-    const uint32_t colours = Colours(walk);
-    const Line first = {Scratch(kFirst), count};
-    const Line second = {Scratch(kSecond), count};
-    const Line third = {Scratch(kThird), count};
-
-    // The last colour's tables first hold what all colours share: the planes and the column.
-    const uint32_t shared = colours - 1;
-    first.Set({Scratch(kPlaces), count});
-    for (uint32_t source = kGrads; source <= kIndices; ++source)
-      TableLine(shared, source).Set(first, 0);
-    for (uint32_t axis = 2; axis < kMaxPoolAxes; ++axis) {
-      const auto stride = static_cast<int32_t>(shape.Stride(axis));
-      if (shape.extents[axis] == 1 && axis != w) continue;
-      second.Set(first).FloorDivide(stride).Clamp(0, Real(shape.extents[axis] - 1));
-      first.Add(second, Real(-stride));
-      if (axis == w) TableLine(shared, kColumns).Set(second);
-      for (uint32_t source = kGrads; source <= kIndices && axis != w; ++source) {
-        TableLine(shared, source).Add(second, Real(steps_[source][axis]));
-      }
-    }
-
-    // The last window to start at or before each cell, but no later than the chunk's last.
-    const LineLayout::LastWindow last(tiling_.axes[w].map);
-    const int64_t start = walk.dst(w).begin * last.factor + last.term;
-    const int64_t windows = walk.src(w).size();
-    first.Set(TableLine(shared, kColumns), Real(last.factor)).Add(Real(start % last.divisor));
-    first.FloorDivide(last.divisor).Add(Real(start / last.divisor - walk.src(w).begin));
-    first.Clamp(-1, Real(windows - 1));
-    for (uint32_t colour = 0; colour < colours; ++colour, first.Add(-1.0F)) {
-      second.Set(first).Clamp(0, Real(windows));
-      for (uint32_t source = kGrads; source <= kIndices; ++source) {
-        TableLine(colour, source)
-            .Set(TableLine(shared, source))
-            .Add(second, Real(steps_[source][w]))
-            .MakeIntegers();
-      }
-      // A cell that has no such window gets a column that no index matches.
-      constexpr float kNoColumn = -0x1p31F;
-      third.Set(second).Add(first, -1);
-      TableLine(colour, kColumns)
-          .Set(TableLine(shared, kColumns), -1)
-          .Add(third, kNoColumn)
-          .Clamp(kNoColumn, 0)
-          .MakeIntegers();
+  __aicore__ inline void WriteTables(uint32_t source) {
+    const auto count = static_cast<int32_t>(compare_.offsets);
+    const Numbers rest = {buffers_.scratch, count};
+    const Numbers base = {offered_grads_, count};
+    const Numbers columns = {chosen_, count};
+    rest.CountUp(counting_, static_cast<int32_t>(compare_.unit));
+    base.TakePosition(rest, line_, compare_.list_words / line_);
+    base.Times(base, kWord * Source(source).VectorPitch(kHeight));
+    columns.TakePosition(rest, tiling_.out.VectorPitch(kWidth), tiling_.tiles.tile[kWidth]);
+    AddPlanes(base, {Table(source, 0), count}, rest, source);
+    for (uint32_t colour = 0; colour < compare_.colours[kWidth]; ++colour) {
+      const Numbers table = {Table(source, colour), count};
+      Finish(WindowOffsets(table, rest, columns, source, kWidth, colour).Add(base, 1), source);
     }
   }
 
-  __aicore__ inline Line TableLine(uint32_t colour, uint32_t kind) {
-    return {Table(colour, kind), static_cast<int32_t>(line_)};
-  }
-  // Where the cells of the earlier windows end.
-  __aicore__ inline static int64_t Reached(const MaxMap& map, int64_t window) {
-    return window > 0 ? map.Cells(window - 1).end : 0;
-  }
-  __aicore__ inline static float Real(int64_t value) { return static_cast<float>(value); }
-
-  // The scratch holds the index and the gradient that each cell of a line is offered.
-  __aicore__ inline void AddWindows(const Tile& sums, const TileWalk<MaxMap>& walk, uint32_t d,
-                                    uint32_t h, uint32_t colour) {
-    const MaxMap& along_d = tiling_.axes[0].map;
-    const MaxMap& along_h = tiling_.axes[1].map;
-    const Range depths = along_d.CellsWithin(walk.src(0).begin + d, walk.dst(0));
-    const Range rows = along_h.CellsWithin(walk.src(1).begin + h, walk.dst(1));
-    const Integers indices = Scratch(kFirst).ReinterpretCast<int32_t>();
-    AscendC::Add(indices, indices, Table(colour, kColumns).ReinterpretCast<int32_t>(),
-                 static_cast<int32_t>(line_));
+  // A table's offsets for `count` cells, moved to the row of windows `first` words into the chunk.
+  ASCOPS_INLINE __aicore__ Floats Offsets(uint32_t source, uint32_t colour, uint32_t first,
+                                          uint32_t count) {
+    if (first == 0) return Table(source, colour);
+    const Integers offsets = AsIntegers(chosen_);
+    const auto entries = static_cast<int32_t>(RoundUp(count, kRepeatFloats) / compare_.unit);
+    const uint32_t behind = ChunkWords(Source(source));
     AscendC::PipeBarrier<PIPE_V>();
-    const uint32_t repeats = CeilDiv(line_, kRepeatFloats);
-    // A line that no earlier window can have reached is written, not added to.
-    const int64_t depths_reached = Reached(along_d, walk.src(0).begin + d);
-    const int64_t rows_reached = Reached(along_h, walk.src(1).begin + h);
-    const uint32_t w = tiling_.spatial[2];
-    const bool first_offer =
-        colour == 0 && walk.src(w).begin == tiling_.axes[w].map.Sources(walk.dst(w)).begin;
-    for (int64_t depth = depths.begin; depth < depths.end; depth += along_d.dilation) {
-      for (int64_t row = rows.begin; row < rows.end; row += along_h.dilation) {
-        const int64_t first =
-            depth * along_d.index_step + row * along_h.index_step + walk.dst(w).begin;
-        AscendC::CompareScalar(matches_.Get<uint8_t>(), indices, static_cast<int32_t>(first),
-                               AscendC::CMPMODE::EQ, repeats * kRepeatFloats);
-        AscendC::PipeBarrier<PIPE_V>();
-        const int64_t line =
-            (depth - walk.dst(0).begin) * walk.dst(1).size() + row - walk.dst(1).begin;
-        const Floats to = sums.As<float>()[static_cast<uint32_t>(line * line_)];
-        const bool adds = !first_offer || depth < depths_reached || row < rows_reached;
-        AscendC::Select(adds ? Scratch(kThird) : to, matches_.Get<uint8_t>(), Scratch(kSecond),
-                        0.0F, AscendC::SELMODE::VSEL_TENSOR_SCALAR_MODE, line_);
-        AscendC::PipeBarrier<PIPE_V>();
-        if (!adds) continue;
-        AscendC::Add(to, to, Scratch(kThird), static_cast<int32_t>(line_));
-        AscendC::PipeBarrier<PIPE_V>();
+    AscendC::Adds(offsets, AsIntegers(Table(source, colour)), static_cast<int32_t>(first * kWord),
+                  entries);
+    AscendC::PipeBarrier<PIPE_V>();
+    AscendC::Mins(offsets, offsets, static_cast<int32_t>(behind * kWord), entries);
+    AscendC::PipeBarrier<PIPE_V>();
+    return chosen_;
+  }
+
+  // Offers each of `count` cells one window's gradient, and its index less the cell's origin.
+  ASCOPS_INLINE __aicore__ void Offer(uint32_t depth, uint32_t row, uint32_t colour,
+                                      uint32_t count) {
+    Floats offsets = Offsets(0, colour, tiling_.indices.RowOffset(depth, row), count);
+    GatherWords(buffers_.scratch, buffers_.indices, offsets, compare_.unit, count);
+    if (compare_.sources > 1)
+      offsets = Offsets(1, colour, tiling_.grads.RowOffset(depth, row), count);
+    GatherWords(offered_grads_, buffers_.grads, offsets, compare_.unit, count);
+    AscendC::PipeBarrier<PIPE_V>();
+    AscendC::Add(offered_, offered_, AsIntegers(numbers_), static_cast<int32_t>(count));
+    AscendC::PipeBarrier<PIPE_V>();
+  }
+
+  // Lists where the rows of windows lie in a piece, unless they did so in the piece before. A
+  // cell's origin is the index, within the piece, of its column in its window's top row. `numbers_`
+  // holds it negated.
+  __aicore__ inline void UpdateRows(const Box& piece) {
+    if (piece.begin[kHeight] == listed_begin_ && piece.size[kHeight] == listed_height_) return;
+    const PoolAxis& along = axes_[kHeight];
+    const Range rows = along.WindowsOver(piece.Along(kHeight));
+    const auto count = static_cast<uint32_t>(rows.size());
+    const auto height = static_cast<int32_t>(piece.size[kHeight]);
+    listed_begin_ = piece.begin[kHeight];
+    const bool same = !along.adaptive() && count > 0 && count == rows_.size() &&
+                      height == listed_height_ &&
+                      along.Cells(rows.begin).begin - listed_begin_ == tops_[0];
+    rows_ = rows;
+    listed_height_ = height;
+    if (same) return;
+    for (uint32_t i = 0; i < count; ++i) {
+      tops_[i] = static_cast<int32_t>(along.Cells(rows.begin + i).begin - listed_begin_);
+      AscendC::Adds(AsIntegers(numbers_[i * line_]), AsIntegers(columns_),
+                    static_cast<int32_t>(-tops_[i] * axes_[kWidth].cells),
+                    static_cast<int32_t>(line_));
+    }
+    const auto dilation = static_cast<int32_t>(along.dilation);
+    uint32_t first = count;
+    uint32_t end = count;
+    const bool adjoin = along.even.stride == 1;
+    sweeps_end_ = sweeps_;
+    for (int32_t tap = 0; tap < along.even.span; tap += dilation) {
+      while (first > 0 && tops_[first - 1] + tap >= 0) --first;
+      while (end > 0 && tops_[end - 1] + tap >= height) --end;
+      if (end == 0) return;
+      if (first < end) {
+        *sweeps_end_++ = {tops_ + first,
+                          tops_ + (adjoin ? first + 1 : end),
+                          tap,
+                          first * line_,
+                          static_cast<int32_t>((adjoin ? end - first : 1) * line_),
+                          RepeatsFor((end - first) * line_)};
       }
+      if (first == end) tap += (-1 - tops_[end - 1] - tap) / dilation * dilation;
     }
   }
 
-  static constexpr uint32_t kKeyWords = 5;
+  // Adds to one depth of a piece, whose first cell has this index.
+  ASCOPS_INLINE __aicore__ void AddRows(const Floats& sums, int64_t first_index) {
+    const uint32_t line = line_;
+    // More windows than rows can start on one row.
+    const bool repeated_rows = axes_[kHeight].windows > axes_[kHeight].cells;
+    for (const Sweep* sweep = sweeps_; sweep != sweeps_end_; ++sweep) {
+      AscendC::CompareScalar(bits_, offered_[sweep->first],
+                             static_cast<int32_t>(first_index + sweep->tap * axes_[kWidth].cells),
+                             AscendC::CMPMODE::EQ, sweep->repeats * kRepeatFloats);
+      KeepMatches(chosen_, offered_grads_[sweep->first], sweep->repeats);
+      Floats from = chosen_;
+      for (const int32_t* top = sweep->top; top != sweep->end; ++top, from = from[line]) {
+        const Floats to = sums[(*top + sweep->tap) * line];
+        AscendC::Add(to, to, from, sweep->words);
+        if (repeated_rows) AscendC::PipeBarrier<PIPE_V>();
+      }
+      AscendC::PipeBarrier<PIPE_V>();
+    }
+  }
 
-  const MaxPoolGradTiling& tiling_;
-  AscendC::TQue<AscendC::TPosition::VECIN, 1> queue_;
-  AscendC::TBuf<AscendC::TPosition::VECCALC> widened_, scratch_, tables_, matches_;
-  GlobalBytes sources_[2];
-  uint32_t slot_;                         // Floats in each line of the scratch and the tables.
-  uint32_t line_ = 0;                     // Of the current tile.
-  uint32_t steps_[2][kMaxPoolAxes] = {};  // Bytes between a loaded chunk's neighbours.
-  int64_t key_[kKeyWords] = {};           // With the steps, what the tables were written for.
-  bool stale_ = true;
+  uint32_t line_;
+  Words columns_;     // Of each cell of a line, negated.
+  Integers offered_;  // These three lie in the scratch buffer.
+  Floats offered_grads_, chosen_;
+
+  int64_t listed_begin_ = 0;
+  int64_t listed_height_ = 0;
+  Range rows_ = {};          // Of windows, over the piece.
+  int32_t tops_[kMostRows];  // Of those rows, from the top of the piece.
+  Sweep sweeps_[kMostRows];
+  Sweep* sweeps_end_ = sweeps_;
 };
 
-}  // namespace ascops
+}  // namespace ascops::maxpool

@@ -7,13 +7,18 @@
 #include <utility>
 #include <vector>
 
+#include "aclnnop/aclnn_adaptive_max_pool2d.h"
 #include "aclnnop/aclnn_adaptive_max_pool2d_backward.h"
+#include "aclnnop/aclnn_adaptive_max_pool3d.h"
 #include "aclnnop/aclnn_adaptive_max_pool3d_backward.h"
 #include "aclnnop/aclnn_avgpool2d_backward.h"
 #include "aclnnop/aclnn_avgpool3d_backward.h"
 #include "aclnnop/aclnn_convolution.h"
 #include "aclnnop/aclnn_convolution_backward.h"
 #include "aclnnop/aclnn_global_average_pool.h"
+#include "aclnnop/aclnn_max_pool2d_with_indices.h"
+#include "aclnnop/aclnn_max_pool2d_with_indices_backward.h"
+#include "aclnnop/aclnn_max_pool3d_with_argmax.h"
 #include "aclnnop/aclnn_max_pool3d_with_argmax_backward.h"
 #include "aclnnop/aclnn_mean.h"
 #include "aclnnop/aclnn_pad2d_backward.h"
@@ -127,6 +132,16 @@ std::vector<Call> ValidCalls() {
        {{image}, {{4}}, {{4}}, {{0, 0, 0, 0}}},
        FIRST(ascopsAvgPoolV2Grad, x.t[0], x.a[0], x.a[1], x.a[2], "CALCULATED", x.a[3], "NCHW",
              false, false, true, 0, x.t[1])},
+      {ENTRY(aclnnAdaptiveMaxPool2d), {{image}, {pixel}, {pixel, ACL_INT64}}, {{{1, 1}}},
+       FIRST(aclnnAdaptiveMaxPool2d, x.t[0], x.a[0], x.t[1], x.t[2]), 2},
+      {ENTRY(aclnnAdaptiveMaxPool3d), {{volume}, {voxel}, {voxel, ACL_INT32}}, {{{1, 1, 1}}},
+       FIRST(aclnnAdaptiveMaxPool3d, x.t[0], x.a[0], x.t[1], x.t[2]), 2},
+      {ENTRY(aclnnMaxPool2dWithIndices), {{image}, {pixel}, {pixel, ACL_INT32}}, {{{4}}, {{4}}, {{0}}, {{1}}},
+       FIRST(aclnnMaxPool2dWithIndices, x.t[0], x.a[0], x.a[1], x.a[2], x.a[3], false, x.t[1], x.t[2]), 2},
+      {ENTRY(aclnnMaxPool3dWithArgmax), {{volume}, {voxel}, {voxel, ACL_INT64}}, {{{4}}, {{4}}, {{0}}, {{1}}},
+       FIRST(aclnnMaxPool3dWithArgmax, x.t[0], x.a[0], x.a[1], x.a[2], x.a[3], false, x.t[1], x.t[2]), 2},
+      {ENTRY(aclnnMaxPool2dWithIndicesBackward), {{pixel}, {image}, {pixel, ACL_INT32}, {image}}, {{{4}}, {{4}}, {{0}}, {{1}}},
+       FIRST(aclnnMaxPool2dWithIndicesBackward, x.t[0], x.t[1], x.t[2], x.a[0], x.a[1], x.a[2], x.a[3], false, x.t[3])},
       {ENTRY(aclnnAdaptiveMaxPool2dBackward),
        {{pixel}, {image}, {pixel, ACL_INT64}, {image}},
        {},

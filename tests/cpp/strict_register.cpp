@@ -42,6 +42,37 @@ __simd_vf__ void StoreAligned(T* to, uint32_t count) {
   REFUSED(Reg::StoreAlign<T, dist>(to, lanes, mask));
 }
 
+// Every index is the float that `offsets` holds, read as an integer.
+template <bool kBlocks>
+__simd_vf__ void GatherFrom(float* from, float* offsets) {
+  Reg::RegTensor<float> lanes;
+  Reg::RegTensor<uint32_t> index;
+  Reg::MaskReg all = Reg::CreateMask<float>();
+  Reg::LoadAlign(index, reinterpret_cast<uint32_t*>(offsets));
+  REFUSED(kBlocks ? Reg::GatherB(lanes, from, index, all) : Reg::Gather(lanes, from, index, all));
+}
+
+template <bool kBlocks>
+void GatherAt(uint32_t offset, bool written = true) {
+  Tiles t;
+  if (written) Duplicate(t.fresh.ReinterpretCast<uint32_t>(), offset, 64);
+  PipeBarrier<PIPE_V>();
+  asc_vf_call<GatherFrom<kBlocks>>(t.a.GetPhyAddr(), t.fresh.GetPhyAddr());
+}
+
+// Stores ones, chosen by comparing what `compared` holds.
+__simd_vf__ void SelectBy(float* to, float* ones, float* compared, bool stores_by_result) {
+  Reg::RegTensor<float> lanes, other;
+  Reg::MaskReg all = Reg::CreateMask<float>();
+  Reg::MaskReg result;
+  Reg::LoadAlign(lanes, ones);
+  Reg::LoadAlign(other, compared);
+  Reg::Compare<float, CMPMODE::GT>(result, other, lanes, all);
+  Reg::Or(result, result, result, all);
+  Reg::Select(lanes, lanes, lanes, result);
+  REFUSED(Reg::StoreAlign(to, lanes, stores_by_result ? result : all));
+}
+
 constexpr auto kUnpack = Reg::LoadDist::DIST_UNPACK_B16;
 constexpr auto kPack = Reg::StoreDist::DIST_PACK_B32;
 constexpr auto kPlain = Reg::StoreDist::DIST_NORM;
@@ -160,6 +191,27 @@ RULE_WITH(RegisterProductAddedToUnwrittenSums, "undefined", "never written", Set
   Tiles t;
   asc_vf_call<MultiplyAdd>((wrong ? t.fresh : t.a).GetPhyAddr(), t.a.GetPhyAddr(),
                            t.b.GetPhyAddr());
+  Order<HardEvent::V_MTE3>();
+  REFUSED(DataCopyPad(Out(), t.b, OneBurst(32)));
+}
+
+RULE(GatherPastItsBuffer, "local-bounds", "leaves a buffer") { GatherAt<false>(255 + wrong); }
+RULE(GatherAtUndefinedIndices, "undefined", "never written") { GatherAt<false>(0, !wrong); }
+RULE(GatherBOfPartOfABlock, "alignment", "boundary of 32") { GatherAt<true>(wrong ? 16 : 32); }
+
+RULE(UnalignedLoadOfAnElementForEachBlock, "alignment", "boundary of 32") {
+  Tiles t;
+  asc_vf_call<LoadAligned<float, Reg::LoadDist::DIST_E2B_B32>>(t.a[wrong ? 4 : 8].GetPhyAddr());
+}
+
+RULE(StoreUnderAComparisonsMask, "dtype", "has a mask of") {
+  Tiles t;
+  asc_vf_call<SelectBy>(t.b.GetPhyAddr(), t.a.GetPhyAddr(), t.a.GetPhyAddr(), wrong);
+}
+
+RULE_WITH(SelectByUnwrittenValues, "undefined", "never written", Setup().Output(32)) {
+  Tiles t;
+  asc_vf_call<SelectBy>(t.b.GetPhyAddr(), t.a.GetPhyAddr(), (wrong ? t.fresh : t.a).GetPhyAddr(), false);
   Order<HardEvent::V_MTE3>();
   REFUSED(DataCopyPad(Out(), t.b, OneBurst(32)));
 }

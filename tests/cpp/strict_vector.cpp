@@ -85,7 +85,7 @@ RULE(WideningCastThatRounds, "rounding", "widening") {
 RULE(Bfloat16CastThatDoesNotRound, "rounding", "explicit rounding mode") {
   Convert<bfloat16_t, float>(wrong ? RoundMode::CAST_NONE : RoundMode::CAST_RINT);
 }
-RULE(IntegerCastThatRounds, "rounding", "int64 to int32") {
+RULE(IntegerCastThatRounds, "rounding", "between int64 and int32") {
   Convert<int32_t, int64_t>(wrong ? RoundMode::CAST_RINT : RoundMode::CAST_NONE);
 }
 
@@ -133,12 +133,103 @@ FIELD(TransposeRepeats, "repeatTimes", 255, 256, Transpose(lists, n, 0, 0))
 FIELD(TransposeDstRepeat, "dstRepStride", 65535, 65536, Transpose(lists, 0, n, 0))
 FIELD(TransposeSrcRepeat, "srcRepStride", 65535, 65536, Transpose(lists, 0, 0, n))
 
-RULE(CompareOfPartOfARepeat, "field-width", "Compare's mask is 63") {
+RULE(CompareOfPartOfARepeat, "alignment", "passes over the last 63") {
   Tiles t;
-  const auto ints = As<int32_t>(t.a);
-  const BinaryRepeatParams params{1, 1, 1, 8, 8, 8};
-  REFUSED(Compare(As<uint8_t>(t.b), ints, ints, CMPMODE::EQ, wrong ? 63 : 64, 1, params));
+  REFUSED(Compare(As<uint8_t>(t.b), t.a, t.a, CMPMODE::GT, wrong ? 63 : 64));
 }
+
+RULE(NotEqualToFindNan, "chip", "NE is false for NaN") {
+  Tiles t;
+  REFUSED(Compare(As<uint8_t>(t.b), t.a, t.a, wrong ? CMPMODE::NE : CMPMODE::EQ, 64));
+}
+
+RULE(OrderOfIntegers, "dtype", "EQ only") {
+  Tiles t;
+  const auto mode = wrong ? CMPMODE::GT : CMPMODE::EQ;
+  REFUSED(CompareScalar(As<uint8_t>(t.b), As<int32_t>(t.a), 0, mode, 64));
+}
+
+constexpr int kDense = 8;
+
+RULE(SelectWithoutItsCompareRegister, "undefined", "needs a SetCmpMask") {
+  Tiles t;
+  SetCmpMask(t.a);
+  // The usual Select uses that register too.
+  if (wrong) Select(t.fresh[64], As<uint8_t>(t.b), t.a, 0.0F, SELMODE::VSEL_TENSOR_SCALAR_MODE, 8);
+  SetVectorMask<float>(64);
+  REFUSED(Select(t.fresh, As<uint8_t>(t.b), t.a, 1, {1, 1, 1, kDense, kDense, kDense}));
+}
+
+RULE(SelectWithAnotherInstructionsMask, "undefined", "no SetVectorMask") {
+  Tiles t;
+  SetCmpMask(t.a);
+  SetVectorMask<float>(64);
+  if (wrong) Muls(t.fresh[64], t.a, 2.0F, 8);
+  REFUSED(Select(t.fresh, As<uint8_t>(t.b), t.a, 1, {1, 1, 1, kDense, kDense, kDense}));
+}
+
+RULE(SelectOfTensorsByUnalignedBits, "alignment", "8 bytes past a boundary of 32") {
+  constexpr auto kMode = SELMODE::VSEL_TENSOR_TENSOR_MODE;
+  Tiles t;
+  const auto bits = reinterpret_cast<uint64_t>(t.b[wrong ? 2 : 8].GetPhyAddr());
+  Duplicate(As<uint32_t>(t.fresh[64]), static_cast<uint32_t>(bits), 8);
+  PipeBarrier<PIPE_V>();
+  SetCmpMask(t.fresh[64]);
+  SetVectorMask<float>(64);
+  REFUSED((Select<float, kMode>(t.fresh, t.a, t.a, 1, {1, 1, 1, kDense, kDense, kDense})));
+}
+
+RULE(CompareRegisterFromUnwrittenMemory, "undefined", "SetCmpMask") {
+  Tiles t;
+  REFUSED(SetCmpMask(wrong ? t.fresh : t.a));
+}
+
+// Gathers eight blocks of `t.a`, all from one offset.
+static void GatherBlocksAt(const LocalTensor<float>& dst, const Tiles& t, uint32_t offset,
+                           bool written = true) {
+  if (written) Duplicate(As<uint32_t>(t.fresh), offset, 8);
+  PipeBarrier<PIPE_V>();
+  REFUSED(Gatherb(As<uint32_t>(dst), As<uint32_t>(t.a), As<uint32_t>(t.fresh), 1, {1, kDense}));
+}
+RULE(GatherOfPartOfABlock, "alignment", "16 bytes past a boundary of 32") {
+  Tiles t;
+  GatherBlocksAt(t.b, t, wrong ? 16 : 32);
+}
+RULE(GatherOfBlocksAtUndefinedOffsets, "undefined", "Gatherb's offset") {
+  Tiles t;
+  GatherBlocksAt(t.b, t, 0, !wrong);
+}
+RULE(GatherOfBlocksFromItsOwnResult, "overlap", "its own output") {
+  Tiles t;
+  GatherBlocksAt(t.a, t, wrong ? 224 : 256);
+}
+
+RULE(BroadcastOverItsSource, "overlap", "its own output") {
+  Tiles t;
+  REFUSED(Brcb(As<uint32_t>(wrong ? t.a : t.b), As<uint32_t>(t.a), 1, {1, kDense}));
+}
+
+RULE(WideningCastInPlace, "overlap", "overlap in part") {
+  Tiles t;
+  REFUSED(Cast(As<int64_t>(wrong ? t.a : t.b), As<int32_t>(t.a), RoundMode::CAST_NONE, 8));
+}
+
+RULE(CastOfIntegersThatFloors, "rounding", "CAST_RINT only") {
+  Convert<float, int32_t>(wrong ? RoundMode::CAST_FLOOR : RoundMode::CAST_RINT);
+}
+
+#if ASCOPS_REGBASE
+RULE(UnalignedLongAdds, "alignment", "16 bytes past a boundary of 32") {
+  Tiles t;
+  REFUSED(Adds(As<int64_t>(t.b), As<int64_t>(t.a[wrong ? 4 : 8]), int64_t{1}, 8));
+}
+#else
+RULE(LongAdds, "dtype", "no int64 Adds") {
+  Tiles t;
+  if (!wrong) return;
+  REFUSED(Adds(As<int64_t>(t.b), As<int64_t>(t.a), int64_t{1}, 8));
+}
+#endif
 
 RULE(ScalarCompareOfPartOfARepeat, "alignment", "passes over the last 1") {
   Tiles t;
@@ -184,6 +275,11 @@ constexpr auto kScalarMode = SELMODE::VSEL_TENSOR_SCALAR_MODE;
 // clang-format off
 SOURCE_RULE(UnalignedMaxs, Maxs(t.b, src, 0.0F, 8))
 SOURCE_RULE(UnalignedMins, Mins(t.b, src, 0.0F, 8))
+SOURCE_RULE(UnalignedMin, Min(t.b, t.a, src, 8))
+SOURCE_RULE(UnalignedIntegerMins, Mins(As<int32_t>(t.b), As<int32_t>(src), 1, 8))
+SOURCE_RULE(UnalignedIntegerMuls, Muls(As<int32_t>(t.b), As<int32_t>(src), 1, 8))
+SOURCE_RULE(UnalignedNot, Not(As<uint16_t>(t.b), As<uint16_t>(src), 8))
+SOURCE_RULE(UnalignedAnd, And(As<uint16_t>(t.b), As<uint16_t>(t.a), As<uint16_t>(src), 8))
 SOURCE_RULE(UnalignedAdds, Adds(t.b, src, 1.0F, 8))
 SOURCE_RULE(UnalignedIntegerAdds, Adds(As<int32_t>(t.b), As<int32_t>(src), 1, 8))
 SOURCE_RULE(UnalignedIntegerAdd, Add(As<int32_t>(t.b), As<int32_t>(t.a), As<int32_t>(src), 8))

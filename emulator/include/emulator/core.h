@@ -38,6 +38,19 @@ struct CubeRegisters {
   bool ties_to_even = false;
 };
 
+// What a Select without a mask argument reads. Most other instructions overwrite the lanes.
+struct SelectRegisters {
+  uint32_t lanes = 0;
+  std::optional<uint32_t> compare;
+
+  std::pair<uint32_t, uint32_t> Read(Site site) const {
+    if (lanes == 0)
+      Refuse(site, "undefined", "no SetVectorMask follows the last other instruction");
+    if (!compare) Refuse(site, "undefined", "the compare register needs a SetCmpMask");
+    return {lanes, *compare};
+  }
+};
+
 class Core {
  public:
   Core(const Machine& machine, GlobalMemory& global, uint32_t index, uint32_t active_cores,
@@ -115,6 +128,7 @@ class Core {
 
   void CheckNothingLeaked() const;
   Pipes& pipes() { return pipes_; }
+  SelectRegisters& select_registers() { return select_registers_; }
 
  private:
   struct Block {
@@ -163,6 +177,8 @@ class Core {
   uint64_t control_ = kInitialControl;
   CubeRegisters cube_registers_;
   std::optional<StrayWrite> stray_write_;  // The first.
+
+  SelectRegisters select_registers_;
 
   Pipes pipes_;
   Channel channel_;

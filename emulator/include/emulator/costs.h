@@ -25,6 +25,7 @@ constexpr double kScalarAccessCycles = ((kRegBase ? 30.0 : 34.0) - 5) / 3;
 constexpr double kVectorStartupCycles = kRegBase ? 30 : 22;
 constexpr double kRepeatCycles = 1;
 constexpr double kMultiplyAddRepeatCycles = 2;
+constexpr double kBlockGatherRepeatCycles = kRegBase ? 2 : 3;
 constexpr double kDivideRepeatCycles = kRegBase ? 4 : 2;
 
 // Inside a register function, loads, stores and arithmetic run side by side.

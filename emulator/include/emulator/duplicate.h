@@ -12,6 +12,9 @@ void Fill(T* dst, T value, int32_t count) {
   constexpr int32_t kLine = kCacheLine / sizeof(T);
   using Vector = typename simd::VectorOf<T, std::min(simd::kBytes, 64U)>::Type;
   const Vector values = value - Vector{};
+  // The C library clears whole lines without reading them first.
+  if (value == T{} && count * sizeof(T) >= 2 * kAheadBytes && std::is_integral_v<T>)
+    return static_cast<void>(std::memset(dst, 0, count * sizeof(T)));
   if (count < kLine) return static_cast<void>(std::fill_n(dst, count, value));
   const auto fill_line = [&](T* line) {
     for (uint32_t i = 0; i < kLine; i += sizeof(Vector) / sizeof(T)) simd::Store(line + i, values);

@@ -69,6 +69,12 @@ EMULATOR_INLINE void SetResult(Register& dst, Vector value, simd::U32 taints, si
   dst.Set(reinterpret_cast<simd::U32>(value) & mask, taints & mask);
 }
 
+// What the running function has stored is stale to a load.
+EMULATOR_INLINE simd::U32 AsLoaded(simd::U32 taints) {
+  const simd::U32 unfenced = taints & (kUnfenced * 0x01010101U);
+  return (taints ^ unfenced) | unfenced / (kUnfenced / kStaleLoad);
+}
+
 // Checks and charges a load, and returns the taints of its bytes.
 template <typename Vector>
 EMULATOR_INLINE Vector CheckLoad(const void* address, uint32_t alignment, double cycles,
@@ -78,8 +84,7 @@ EMULATOR_INLINE Vector CheckLoad(const void* address, uint32_t alignment, double
     Charge(Core::kLoadUnit, cycles, site);
     Core::Current().CheckAligned(address, alignment);
     std::memcpy(&taints, Core::Current().Read(address, sizeof(Vector), true), sizeof(Vector));
-    const simd::U32 unfenced = taints & (kUnfenced * 0x01010101U);
-    taints = (taints ^ unfenced) | unfenced / (kUnfenced / kStaleLoad);
+    taints = AsLoaded(taints);
   }
   return simd::Load<Vector>(&taints);
 }
@@ -122,7 +127,7 @@ enum class SatMode : uint8_t { UNKNOWN, NO_SAT };
 enum class MaskMergeMode : uint8_t { ZEROING };
 enum class MaskPattern : uint8_t { ALL };
 enum class ReduceType : uint8_t { SUM };
-enum class LoadDist : uint8_t { DIST_NORM, DIST_UNPACK_B16 };
+enum class LoadDist : uint8_t { DIST_NORM, DIST_UNPACK_B16, DIST_E2B_B32 };
 enum class StoreDist : uint8_t { DIST_NORM, DIST_PACK_B32 };
 
 struct CastTrait {
@@ -135,11 +140,12 @@ struct CastTrait {
 template <typename T>
 struct __attribute__((may_alias)) RegTensor : emulator::Register {};
 
-// Every mask that can be made here covers the first bytes of a register.
+// A mask covers the first `bytes` of a register, unless a comparison made it.
 struct MaskReg {
   emulator::simd::U32 lanes;
   uint32_t bytes;
   uint32_t element_bytes;
+  emulator::simd::U32 taints{};
 };
 
 template <typename T, MaskPattern mode = MaskPattern::ALL>
@@ -167,12 +173,22 @@ EMULATOR_REGISTER_CALL void Load(RegTensor<T>& dstReg, T* srcAddr, EMULATOR_SITE
 }
 
 // DIST_UNPACK_B16 reads half a register, and widens each element to a lane with zeros.
+// DIST_E2B_B32 fills each block with one element.
 template <typename T, LoadDist dist = LoadDist::DIST_NORM>
 EMULATOR_REGISTER_CALL void LoadAlign(RegTensor<T>& dstReg, T* srcAddr, EMULATOR_SITE) {
   using namespace emulator;
   if constexpr (dist == LoadDist::DIST_NORM) {
     dstReg.Read(srcAddr,
                 CheckLoad<simd::U32>(srcAddr, kBlockBytes, cost::kRegisterAccessCycles, site));
+  } else if constexpr (dist == LoadDist::DIST_E2B_B32) {
+    static_assert(sizeof(T) == 4);
+    const auto taints =
+        CheckLoad<simd::Block>(srcAddr, kBlockBytes, cost::kRegisterAccessCycles, site);
+    const auto spread = [&](uint32_t i) {
+      return simd::Block{} + simd::Load<uint32_t>(srcAddr + i);
+    };
+    dstReg.Set(simd::FromBlocks(spread),
+               simd::FromBlocks([&](uint32_t i) { return simd::Block{} + taints[i]; }));
   } else {
     static_assert(sizeof(T) == 2);
     const auto taints =

@@ -50,6 +50,24 @@ struct VectorOf {
   typedef Element Type __attribute__((vector_size(kSize)));  // NOLINT(modernize-use-using)
 };
 
+// A 32-byte data block, or all of a shorter register.
+using Block = VectorOf<uint32_t, (kBytes < kBlockBytes ? kBytes : kBlockBytes)>::Type;
+
+// The register whose i-th block is `block(i)`.
+template <typename Make>
+EMULATOR_INLINE U32 FromBlocks(Make block) {
+#if EMULATOR_REGISTER_BYTES == 64
+  const auto low = _mm512_castsi256_si512(reinterpret_cast<__m256i>(block(0)));
+  return reinterpret_cast<U32>(
+      _mm512_maskz_inserti64x4(0xff, low, reinterpret_cast<__m256i>(block(1)), 1));
+#else
+  U32 all;
+  for (uint32_t i = 0; i < kBytes / sizeof(Block); ++i)
+    Store(reinterpret_cast<Block*>(&all) + i, block(i));
+  return all;
+#endif
+}
+
 template <typename Element, uint32_t kWhich, typename Vector>
 EMULATOR_INLINE auto HalfOf(Vector value) {
   using Half = typename VectorOf<Element, sizeof(Vector) / 2>::Type;

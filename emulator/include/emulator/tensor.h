@@ -39,7 +39,6 @@ class LocalTensor {
   T* GetPhyAddr() const { return reinterpret_cast<T*>(buffer_->data + byte_offset_); }
 
 #if ASCOPS_STRICT
-  // No operator uses these. They let the estimate be checked against a scalar loop.
   T GetValue(uint32_t index, EMULATOR_SITE) const {
     emulator::Core::Current().AccessScalar(GetPhyAddr() + index, sizeof(T), false, site);
     return GetPhyAddr()[index];

@@ -70,11 +70,13 @@ struct EvenBlocks {
   int64_t pair_step;
 };
 
-// Row i of the result is the i-th pair of its blocks.
-EMULATOR_INLINE void TransposeRepeat(const EvenBlocks& to, const uint8_t* from,
-                                     int64_t from_pitch) {
+// Row i of the result is the i-th pair of its blocks. `ninth_row` is where the source's second
+// half starts, if it does not just follow the first.
+EMULATOR_INLINE void TransposeRepeat(const EvenBlocks& to, const uint8_t* from, int64_t from_pitch,
+                                     int64_t ninth_row = 0) {
   TransposeEightByEight(to.first, to.pair_step, from, from_pitch);
-  TransposeEightByEight(to.first + to.step, to.pair_step, from + 8 * from_pitch, from_pitch);
+  TransposeEightByEight(to.first + to.step, to.pair_step,
+                        from + (ninth_row != 0 ? ninth_row : 8 * from_pitch), from_pitch);
 }
 
 // For blocks that lie anywhere.
@@ -97,6 +99,14 @@ inline std::optional<EvenBlocks> AsEvenBlocks(const uint64_t* list) {
   if (uneven != 0) return std::nullopt;
   return EvenBlocks{BlockAt(list[0], 0), static_cast<int64_t>(list[1] - list[0]),
                     static_cast<int64_t>(pair_step)};
+}
+
+// Whether each half of a source list has one pitch, and the same.
+inline bool HasEvenHalves(const uint64_t* list) {
+  uint64_t uneven = 0;
+  for (int i = 0; i + 1 < AscendC::NCHW_CONV_ADDR_LIST_SIZE; ++i)
+    uneven |= i == 7 ? 0 : (list[i + 1] - list[i]) ^ (list[1] - list[0]);
+  return uneven == 0 && list[8] != list[0];
 }
 
 // Checks one repeat, and moves its taints as the data will move.
@@ -149,11 +159,12 @@ void TransDataTo5HD(uint64_t dstList[NCHW_CONV_ADDR_LIST_SIZE],
   const int64_t first = repeats == 1 ? 1 : 0;
   if constexpr (!kStrict) {
     const auto to = AsEvenBlocks(dstList);
-    const auto from = AsEvenBlocks(srcList);
-    if (to && from && from->pair_step == 2 * from->step) {
+    if (to && HasEvenHalves(srcList)) {
+      const auto pitch = static_cast<int64_t>(srcList[1] - srcList[0]);
+      const auto ninth_row = static_cast<int64_t>(srcList[8] - srcList[0]);
       for (int64_t repeat = first; repeat < first + repeats; ++repeat) {
         TransposeRepeat({to->first + repeat * to_step, to->step, to->pair_step},
-                        from->first + repeat * from_step, from->step);
+                        BlockAt(srcList[0], repeat * from_step), pitch, ninth_row);
       }
       return;
     }

@@ -8,12 +8,13 @@
 #include <type_traits>
 
 #include "emulator/core.h"
-#include "emulator/simd.h"
+#include "emulator/lane_ops.h"
 #include "emulator/tensor.h"
 
 namespace AscendC {
 
 enum class RoundMode : uint8_t { CAST_NONE, CAST_RINT, CAST_FLOOR, UNKNOWN };
+enum class CMPMODE : uint8_t { GT, EQ, NE };
 
 struct UnaryRepeatParams {
   emulator::Field<uint16_t> dstBlkStride, srcBlkStride;
@@ -27,8 +28,17 @@ struct BinaryRepeatParams {
 
 }  // namespace AscendC
 
-#if ASCOPS_STRICT
 namespace emulator {
+
+template <typename T>
+void RequireFloat(const char* instruction, Site site) {
+  if (!std::is_same_v<T, float>) {
+    Refuse(site, "dtype", instruction,
+           " takes float only: sums are kept in float32, and A2 has no bfloat16 arithmetic");
+  }
+}
+
+#if ASCOPS_STRICT
 
 constexpr uint32_t kRepeatBytes = 256;
 constexpr uint32_t kRepeatLanes = kRepeatBytes / sizeof(float);
@@ -69,13 +79,6 @@ struct Operand {
 
   Lanes Read(Core& core, int64_t repeat, uint32_t count, bool may_see_own_writes) const;
   void Write(Core& core, int64_t repeat, uint32_t count, Lanes lanes) const;
-};
-
-enum class LaneOp : uint8_t {
-  // clang-format off
-  kFill, kCopy, kFloor, kFloorToInt, kFromHalf, kFromBfloat16, kToHalf, kToBfloat16,
-  kAdd, kAddInt, kMul, kMulAddDst, kAxpy, kDiv, kMax, kMin
-  // clang-format on
 };
 
 // One instruction over 32-bit lanes; other widths occur only in Cast and Duplicate.
@@ -133,25 +136,32 @@ VectorInstruction Strided(LaneOp op, const AscendC::LocalTensor<T>& dst,
            Operand::Strided(src1, params.src1BlkStride, params.src1RepStride)}};
 }
 
-template <typename T>
-void RequireFloat(const char* instruction, Site site) {
-  if (!std::is_same_v<T, float>) {
-    Refuse(site, "dtype", instruction,
-           " takes float only: sums are kept in float32, and A2 has no bfloat16 arithmetic");
-  }
-}
+enum class Comparison : uint8_t { kSameBits, kEqual, kGreater };
 
 // Each repeat writes or reads 64 bits, lowest lane first.
-void CompareEqual(uint8_t* bits, const Operand& first, const Operand& second, int64_t repeats,
-                  Site site);
-void SelectOrScalar(const Operand& dst, const uint8_t* bits, const Operand& src, float scalar,
-                    int64_t mask, int64_t repeats, int64_t last_mask, Site site);
-void CompareWithScalar(uint8_t* bits, const Operand& src, int32_t scalar, int64_t count, Site site);
+void CompareLanes(uint8_t* bits, const Operand& first, const Operand* second, int32_t scalar,
+                  Comparison mode, int64_t count, Site site);
+// Where a bit is 0, takes `other`, or else `scalar`.
+void SelectLanes(const Operand& dst, const uint8_t* bits, const Operand& src, const Operand* other,
+                 uint32_t scalar, int64_t mask, int64_t repeats, int64_t last_mask, Site site);
+// And, or without `second`, Not. They keep each bit's taint apart.
+void CombineBits(uint8_t* dst, const uint8_t* first, const uint8_t* second, int64_t bytes,
+                 Site site);
+// Moves a block's first word to the compare register.
+void LoadCompareRegister(const uint8_t* block, Site site);
+// What the vendor's code does before a Select with a scalar.
+void SpillScalar(Site site);
+// Fills each block with the block of `src` at an offset in `words`, or without `src`, with the
+// word.
+void FillBlocks(const Operand& dst, const uint8_t* src, const uint8_t* words, int64_t repeats,
+                Site site);
+void CheckAddToEach(const Operand& dst, const Operand& src, int64_t count, Site site);
 void GatherWords(const Operand& dst, const uint8_t* src, const Operand& offsets, int64_t count,
                  Site site);
 void CountUp(const Operand& dst, float first, int64_t count, Site site);
 void SumEachRepeat(uint8_t* dst, int64_t dst_stride, const Operand& src, int64_t mask,
                    int64_t repeats, Site site);
 
-}  // namespace emulator
 #endif
+
+}  // namespace emulator

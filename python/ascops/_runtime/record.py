@@ -52,6 +52,8 @@ class Operator:
     drops_format: Callable[..., bool] | None = None
     # Gets the record and the first tensor. The record to run in aten's place, if a setting decides.
     in_torch: "Callable[[Operator, Array], Operator] | None" = None
+    # Gets the first array, and returns keyword arguments whose defaults depend on its device.
+    keywords: Callable[[Array], dict[str, Any]] | None = None
     results: int = 1
 
     def __post_init__(self) -> None:
@@ -72,6 +74,8 @@ class Operator:
 
     def bind(self, args: Any, kwargs: dict[str, Any]) -> tuple[list[Array], tuple[Any, ...]]:
         """The arrays and the converted attributes. `Signature.bind` takes longer than a kernel."""
+        if self.keywords:
+            kwargs = self.keywords(args[0] if args else kwargs.get("input")) | kwargs
         if kwargs or not len(args) == self._positional == len(self._defaults):
             args = self._with_defaults(args, kwargs)
         attributes = [convert(args[i], name) for name, i, convert in self.attributes]

@@ -22,14 +22,16 @@ enum class HardEvent { MTE2_V, V_MTE2, V_MTE3, MTE3_V, V_S, S_V };
 enum class RoundMode { CAST_NONE, CAST_RINT, CAST_FLOOR, UNKNOWN };
 enum class HF32Mode { ENABLE, DISABLE };
 enum class HF32TransMode { NEAREST_EVEN };
-enum class CMPMODE { EQ };
-enum class SELMODE { VSEL_TENSOR_SCALAR_MODE };
+enum class CMPMODE { GT, EQ, NE };
+enum class SELMODE { VSEL_TENSOR_SCALAR_MODE, VSEL_TENSOR_TENSOR_MODE };
 
 template <typename T>
 struct LocalTensor {
   __aicore__ LocalTensor();
   __aicore__ LocalTensor operator[](uint32_t) const;
   __aicore__ uint64_t GetPhyAddr() const;
+  __aicore__ T GetValue(uint32_t) const;
+  __aicore__ void SetValue(uint32_t, T) const;
   template <typename U>
   __aicore__ LocalTensor<U> ReinterpretCast() const;
 };
@@ -72,6 +74,8 @@ struct Params {
 };
 using UnaryRepeatParams = Params;
 using BinaryRepeatParams = Params;
+using GatherRepeatParams = Params;
+using BrcbRepeatParams = Params;
 using TransDataTo5HDParams = Params;
 using DataCopyExtParams = Params;
 using Nd2NzParams = Params;
@@ -108,8 +112,13 @@ CALL(LoadDataWithStride); CALL(SetLoadDataRepeatWithStride);
 CALL(SetHF32Mode); CALL(SetHF32TransMode);
 CALL(Add); CALL(Adds); CALL(Axpy); CALL(Div); CALL(Maxs); CALL(Mins); CALL(Mul); CALL(MulAddDst);
 CALL(Muls); CALL(Cast); CALL(Compare); CALL(CompareScalar); CALL(CreateVecIndex); CALL(Duplicate);
-CALL(Gather); CALL(Select); CALL(TransDataTo5HD); CALL(WholeReduceSum);
+CALL(Gather); CALL(TransDataTo5HD); CALL(WholeReduceSum); CALL(Min); CALL(Not); CALL(And);
+CALL(Gatherb); CALL(Brcb); CALL(SetCmpMask); CALL(SetVectorMask);
 // clang-format on
+template <typename T = void, typename U = void, typename... Args>
+__aicore__ void Select(const Args&...);
+template <typename T, SELMODE, typename... Args>
+__aicore__ void Select(const Args&...);
 
 #if ASCOPS_REGBASE
 namespace Reg {
@@ -119,7 +128,7 @@ enum class SatMode { UNKNOWN, NO_SAT };
 enum class MaskMergeMode { ZEROING };
 enum class MaskPattern { ALL };
 enum class ReduceType { SUM };
-enum class LoadDist { DIST_NORM, DIST_UNPACK_B16 };
+enum class LoadDist { DIST_NORM, DIST_UNPACK_B16, DIST_E2B_B32 };
 enum class StoreDist { DIST_NORM, DIST_PACK_B32 };
 
 struct CastTrait {
@@ -146,12 +155,17 @@ template <typename T, StoreDist = StoreDist::DIST_NORM>
 __simd_callee__ void StoreAlign(__ubuf__ T*, RegTensor<T>&, MaskReg&);
 template <typename T, typename U, const CastTrait&>
 __simd_callee__ void Cast(RegTensor<T>&, RegTensor<U>&, MaskReg&);
+template <typename T, CMPMODE>
+__simd_callee__ void Compare(MaskReg&, RegTensor<T>&, RegTensor<T>&, MaskReg&);
+__simd_callee__ void Gather(RegTensor<float>&, __ubuf__ float*, RegTensor<uint32_t>&, MaskReg&);
+__simd_callee__ void GatherB(RegTensor<float>&, __ubuf__ float*, RegTensor<uint32_t>&, MaskReg&);
 template <ReduceType, typename... Args>
 __simd_callee__ void Reduce(Args&&...);
 
 // clang-format off
 REGISTER_CALL(Add); REGISTER_CALL(Axpy); REGISTER_CALL(Div); REGISTER_CALL(Duplicate);
 REGISTER_CALL(MulAddDst); REGISTER_CALL(Muls); REGISTER_CALL(Pack); REGISTER_CALL(UnPack);
+REGISTER_CALL(Or); REGISTER_CALL(Select);
 // clang-format on
 
 }  // namespace Reg
