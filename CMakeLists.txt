@@ -63,6 +63,10 @@ endfunction()
 set(simt_sources ${PROJECT_SOURCE_DIR}/op_kernel/pool/max_pool_grad.asc)
 set(simd_sources ${kernel_sources})
 list(REMOVE_ITEM simd_sources ${simt_sources})
+# Only a chip's plans use this one, whose Gather fast mode lacks.
+set(fast_sources ${kernel_sources})
+list(REMOVE_ITEM fast_sources ${PROJECT_SOURCE_DIR}/op_kernel/conv/repack.asc)
+write_unit(fast_kernels ${fast_sources})
 write_unit(kernels ${kernel_sources})
 write_unit(simd_kernels ${simd_sources})
 write_unit(simt_kernels ${simt_sources})
@@ -86,7 +90,7 @@ function(add_kernel_library name)
 endfunction()
 
 function(add_fast_kernels name)
-  add_kernel_library(fast_${name} ${PROJECT_BINARY_DIR}/kernels.cpp emulator/cube.cpp
+  add_kernel_library(fast_${name} ${PROJECT_BINARY_DIR}/fast_kernels.cpp emulator/cube.cpp
                      emulator/fast_launch.cpp emulator/matmul.cpp)
   emulate(ascops_fast_${name} 0 1 -ffp-contract=fast ${vectorise} ${ARGN})
 endfunction()

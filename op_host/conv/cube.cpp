@@ -428,7 +428,7 @@ class CubeSearch {
   static constexpr double kJobCycles = 700;
   static constexpr double kProductCycles = 200;
   static constexpr double kCopyCycles = 90;
-  static constexpr double kStepCycles = 200;
+  static constexpr double kStepCycles = 150;
 
   // `squares` counts 16 x 16 sums.
   Work Multiplying(double squares, double terms, double steps) const {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "op_host/conv/prices.h"
+#include "op_host/conv/repack.h"
 #include "op_host/fold/sum.h"
-#include "op_kernel/conv/repack_tiling.h"
 
 namespace ascops {
 namespace {
@@ -62,8 +62,8 @@ Tensor Draft::Borrow(const Layout& layout) {
 }
 
 void Draft::Copy(Stage stage, const Tensor& from, const Tensor& to) {
-  steps_.push_back(
-      std::make_shared<Step>(Step{stage, CopyMicroseconds(from, to, *chip_), nullptr, from, to}));
+  steps_.push_back(std::make_shared<Step>(Step{stage, CopyMicroseconds(from, to, *chip_), nullptr,
+                                               from, to, CanRepack(from, to, *chip_)}));
 }
 
 // The sum of no terms.
@@ -98,11 +98,11 @@ std::vector<std::vector<const Draft::Step*>> Draft::Launches() const {
     return a->stage != b->stage ? a->stage < b->stage : a->microseconds > b->microseconds;
   });
   std::vector<std::vector<const Step*>> launches;
-  const Step* single = nullptr;  // A copy that has its launch to itself so far.
   for (const Step* step : sorted) {
-    const bool joins = single != nullptr && !step->launch && single->stage == step->stage;
+    const std::vector<const Step*>* last = launches.empty() ? nullptr : &launches.back();
+    const bool joins = last != nullptr && last->size() < kMostRepacks && step->repacks &&
+                       last->front()->repacks && last->front()->stage == step->stage;
     (joins ? launches.back() : launches.emplace_back()).push_back(step);
-    single = joins || step->launch ? nullptr : step;
   }
   return launches;
 }
@@ -120,30 +120,29 @@ double Draft::Microseconds() const {
   return total;
 }
 
-// Each copy gets cores by its price.
-Launch Draft::Repack(const std::vector<const Step*>& copies) const {
+// Each copy gets cores by its price, the cheapest first.
+Launch Draft::RepackLaunch(const std::vector<const Step*>& copies) const {
   const auto tiling = std::make_shared<RepackTiling>();
   Launch launch = {"conv_repack", false, 0, {}, tiling, {}};
-  std::string description;
   double price_left = 0;
   for (const Step* copy : copies) price_left += copy->microseconds;
   for (size_t i = 0; i < copies.size(); ++i) {
-    const Step& step = *copies[i];
+    const Step& step = *copies[copies.size() - 1 - i];
     const uint32_t cores_left = chip_->vector_cores - launch.blocks;
-    Chip share = *chip_;
-    share.vector_cores = std::clamp<uint32_t>(
-        static_cast<uint32_t>(std::lround(cores_left * step.microseconds / price_left)), 1,
-        cores_left - (copies.size() - 1 - i));
+    const double share = std::ceil(cores_left * step.microseconds / price_left - 0.3);
+    const auto most = static_cast<double>(cores_left - (copies.size() - 1 - i));
     price_left -= step.microseconds;
-    const CopyPlan copy = PlanCopy(step.from, step.to, share);
-    tiling->copies[i] = copy.tiling;
-    launch.blocks += copy.blocks;
-    if (i == 0) tiling->first_blocks = copy.blocks;
+    tiling->copies[i] =
+        TileRepack(step.from, step.to, static_cast<uint32_t>(std::clamp(share, 1.0, most)), *chip_);
+    launch.blocks += tiling->copies[i].blocks;
     launch.arguments.insert(launch.arguments.end(),
                             {Argument::Input(step.from), Argument::Output(step.to)});
-    description += (i == 0 ? "" : "\n") + copy.description;
   }
-  launch.describe = [description] { return description; };
+  launch.describe = [tiling, count = copies.size()] {
+    std::string text;
+    for (size_t i = 0; i < count; ++i) text += (i == 0 ? "" : "\n") + Describe(tiling->copies[i]);
+    return text;
+  };
   return launch;
 }
 
@@ -155,10 +154,10 @@ Plan Draft::Finish() const {
     const Step& first = *steps[0];
     if (first.launch) {
       plan.launches.push_back(first.launch());
-    } else if (steps.size() == 1 && first.from.Count() > first.to.Count()) {
-      AppendSum(plan, first.from, first.to, workspace_bytes_, *chip_);
+    } else if (first.repacks) {
+      plan.launches.push_back(RepackLaunch(steps));
     } else {
-      plan.launches.push_back(Repack(steps));
+      AppendSum(plan, first.from, first.to, workspace_bytes_, *chip_);
     }
   }
   return plan;

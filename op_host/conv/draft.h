@@ -36,11 +36,12 @@ class Draft {
     std::function<Launch()> launch;  // Empty for a copy.
     Tensor from;
     Tensor to;
+    bool repacks = false;  // Otherwise the fold kernel makes the copy.
   };
 
   // The steps of each launch, in order.
   std::vector<std::vector<const Step*>> Launches() const;
-  Launch Repack(const std::vector<const Step*>& copies) const;
+  Launch RepackLaunch(const std::vector<const Step*>& copies) const;
 
   const Chip* chip_;
   std::vector<std::shared_ptr<const Step>> steps_;

@@ -87,7 +87,7 @@ class MethodSearch {
       : start_(start), workspace_limit_(workspace_limit), chip_(chip), best_(start) {}
 
   Draft Run(Product product) {
-    SkipUnreadRows(product);
+    SkipUnreadCells(product);
     TryCube(start_, product, {});
     if (best_price_ == kImpossible) throw std::logic_error("no patch fits this filter");
     limited_ = true;
@@ -99,9 +99,10 @@ class MethodSearch {
   }
 
  private:
-  // Then no copy moves them.
-  static void SkipUnreadRows(Product& product) {
-    for (size_t i = 0; i < 2 && product.target != Target::kCells; ++i) {
+  // Then no copy moves them. Channels-first rows stay whole, since each element would be a burst.
+  static void SkipUnreadCells(Product& product) {
+    const size_t axes = product.cells.strides.back() == 1 ? 2 : 3;
+    for (size_t i = 0; i < axes && product.target != Target::kCells; ++i) {
       ConvAxis& axis = product.axes[i];
       if (axis.taps > 1 || axis.pad_front > 0 || axis.Cell(axis.windows - 1, 0) >= axis.cells)
         continue;

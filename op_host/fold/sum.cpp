@@ -135,11 +135,4 @@ Plan PlanPlainMean(const Tensor& from, const Tensor& to, const Chip& chip) {
   return PlanFold(kKernel, StateSum(from, from, to, true), from, to, chip);
 }
 
-CopyPlan PlanCopy(const Tensor& from, const Tensor& to, const Chip& chip) {
-  FoldPlan<BinMap> plan = FoldSearch<BinMap>(StateSum(from, from, to, false), chip).Run();
-  plan.tiling.program.src_bytes = from.SpanBytes();
-  plan.tiling.program.dst_bytes = to.SpanBytes();
-  return {plan.tiling, plan.blocks, Describe(plan.tiling)};
-}
-
 }  // namespace ascops

@@ -17,12 +17,4 @@ Plan PlanMean(const Tensor& from, Type cast, const Tensor& to, const Chip& chip)
 // As one launch, without a workspace.
 Plan PlanPlainMean(const Tensor& from, const Tensor& to, const Chip& chip);
 
-// The sum as one tiling, for a kernel that runs several at once.
-struct CopyPlan {
-  FoldTiling<BinMap> tiling;
-  uint32_t blocks;
-  std::string description;
-};
-CopyPlan PlanCopy(const Tensor& from, const Tensor& to, const Chip& chip);
-
 }  // namespace ascops

@@ -32,7 +32,7 @@
 
 namespace ascops {
 
-constexpr uint32_t kMostKernelTensors = 4;
+constexpr uint32_t kMostKernelTensors = 6;
 
 template <typename... Args>
 std::bool_constant<((std::is_trivial_v<Args> && std::is_standard_layout_v<Args>) && ...)> ArePod(

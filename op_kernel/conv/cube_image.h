@@ -23,6 +23,11 @@ class CubeImageKernel : CubeJobs<T> {
     for (int64_t phase = 0; phase < phases; ++phase) {
       this->EnterPhase(phase);
       part_chunks_ = Max<int64_t>(CeilDiv(chunks_, tiling_.parts), 1);
+      phase_origin_ = 0;
+      for (uint32_t i = 0; i < 3; ++i) {
+        phase_origin_ += slides_[i].dst_first * shape_.dst.cell[i];
+        steps_[i] = (slides_[i].count > 1 ? slides_[i].dst_step : 1) * shape_.dst.cell[i];
+      }
       stale_ = true;
       const int64_t block = (AscendC::GetBlockIdx() + phase) % blocks;
       this->RunTiles(*this, ShareOf(this->Slices() * patches_, block, blocks), part_chunks_);
@@ -36,6 +41,7 @@ class CubeImageKernel : CubeJobs<T> {
   friend Base;
   using Base::chunks_;
   using Base::kStrip;
+  using Base::other_;
   using Base::patches_;
   using Base::product_;
   using Base::shape_;
@@ -48,17 +54,18 @@ class CubeImageKernel : CubeJobs<T> {
     if (job.place == 0) {
       const int64_t patch = TakeDigit(tile, patches_);
       this->SetPatch(job, patch);
-      this->SetSlice(job, tile);
       if (patch == 0) stale_ = true;
+      if (stale_) this->SetSlice(job, tile);
     }
     const int64_t chunk = job.part * part_chunks_ + job.place;
-    if (chunk < chunks_) this->SetChunk(job, chunk);
+    if (chunk < chunks_ && (stale_ || part_chunks_ > 1)) this->SetChunk(job, chunk);
     return chunk < chunks_;
   }
 
   __aicore__ inline void Prepare(const CubeJob& first) {
-    if (tiling_.kept_bytes == 0 || !stale_) return;
+    if (!stale_) return;
     stale_ = false;
+    if (tiling_.kept_bytes == 0) return;
     const Tensor kept = kept_.Replace();
     CubeJob job = first;
     const int64_t chunk = job.part * part_chunks_;
@@ -81,25 +88,25 @@ class CubeImageKernel : CubeJobs<T> {
   __aicore__ inline void Multiply(const CubeJob& job, const Tensor& buffer, bool last) {
     const Tensor weights = tiling_.kept_bytes > 0 ? kept_.held() : this->Second(buffer);
     Im2col image;
+    CubeOperand<T> source = this->SourceOperand(job, buffer, image);
+    const bool empty = job.box.empty();
+    const uint32_t terms = Base::Terms(job);
+    const int64_t origin = last ? Origin(job) : 0;
     const uint32_t all_pixels = this->Pixels(job);
-    for (uint32_t pixel = 0; pixel < all_pixels; pixel += tiling_.Pixels()) {
-      const uint32_t pixels = Min(all_pixels - pixel, tiling_.Pixels());
+    for (; source.first < all_pixels; source.first += tiling_.Pixels()) {
+      const uint32_t pixels = Min(all_pixels - source.first, tiling_.Pixels());
       for (uint32_t done = 0; done < job.slice.size(); done += tiling_.Channels()) {
         const uint32_t channels = ChannelsFrom(job, done);
         if (job.place == 0) {
           tiling_.PixelsAlongN() ? product_.Begin(channels, pixels)
                                  : product_.Begin(pixels, channels);
         }
-        if (!job.box.empty()) {
-          CubeOperand<T> source = this->SourceOperand(job, buffer, image);
-          source.first = pixel;
-          Add(source, Weights(job, weights, done), Base::Terms(job));
-        }
+        if (!empty) Add(source, Weights(job, weights, done), terms);
         if (!last) continue;
         if (shape_.has_bias && job.part == 0)
           Add(product_.Ones(), {{weights, kFractalRows}, true, done}, 1);
         product_.Finish();
-        Store(job, {pixel, pixel + pixels}, done, channels);
+        Store(job, origin + done * shape_.dst.channel, source.first, pixels, channels);
         product_.End();
       }
     }
@@ -111,35 +118,40 @@ class CubeImageKernel : CubeJobs<T> {
     product_.Add(swap ? channels : pixels, swap ? pixels : channels, terms);
   }
 
-  // One Fixpipe for each stretch of pixels that are evenly spaced in GM.
-  __aicore__ inline void Store(const CubeJob& job, Range pixels, uint32_t done, uint32_t channels) {
+  // Where the patch's first pixel goes.
+  __aicore__ inline int64_t Origin(const CubeJob& job) const {
     const ImageStrides& strides = shape_.dst;
-    int64_t origin = job.part * shape_.part_stride + job.image * strides.image +
-                     job.group * strides.group + (job.slice.begin + done) * strides.channel;
-    int64_t steps[3];
-    for (uint32_t i = 0; i < 3; ++i) {
-      const Slide& slide = slides_[i];
-      origin += (slide.dst_first + job.patch[i].begin * slide.dst_step) * strides.cell[i];
-      steps[i] = (slide.count > 1 ? slide.dst_step : 1) * strides.cell[i];
+    return phase_origin_ + job.part * shape_.part_stride + job.image * strides.image +
+           job.group * strides.group + job.slice.begin * strides.channel +
+           job.patch[0].begin * steps_[0] + job.patch[1].begin * steps_[1] +
+           job.patch[2].begin * steps_[2];
+  }
+
+  // One Fixpipe for each stretch of pixels that are evenly spaced in GM: a row, or a whole plane.
+  __aicore__ inline void Store(const CubeJob& job, int64_t origin, uint32_t first, uint32_t count,
+                               uint32_t channels) {
+    if (tiling_.PixelsAlongN()) {
+      return product_.Store(this->result_, shape_.result_dtype,
+                            {0, channels, count, origin + first, shape_.dst.channel});
     }
-    const int64_t width = job.patch[2].size();
-    const int64_t plane_pixels = job.patch[1].size() * width;
-    const int64_t plane_pitch = tiling_.plane_rows * width;
-    const int64_t stretch = steps[1] == width * steps[2] ? plane_pixels : width;
-    for (int64_t pixel = pixels.begin; pixel < pixels.end;) {
-      const int64_t place = pixel % plane_pitch;
+    const auto width = static_cast<uint32_t>(job.patch[2].size());
+    const auto plane_pixels = static_cast<uint32_t>(job.patch[1].size()) * width;
+    const uint32_t plane_pitch = tiling_.plane_rows * width;
+    const uint32_t stretch = steps_[1] == width * steps_[2] ? plane_pixels : width;
+    for (uint32_t done = 0; done < count;) {
+      const uint32_t place = (first + done) % plane_pitch;
       if (place >= plane_pixels) {
-        pixel += plane_pitch - place;
+        done += plane_pitch - place;
         continue;
       }
-      const int64_t end = Min(pixel + stretch - place % stretch, pixels.end);
-      const Range stored = Range{pixel, end}.Shifted(-pixels.begin);
-      const int64_t offset = origin + pixel / plane_pitch * steps[0] + place / width * steps[1] +
-                             place % width * steps[2];
-      const bool swap = tiling_.PixelsAlongN();
-      product_.Store(this->result_, shape_.result_dtype, offset, swap ? strides.channel : steps[2],
-                     swap ? Range{0, channels} : stored, swap ? stored : Range{0, channels});
-      pixel = end;
+      const uint32_t rows = Min(stretch - place % stretch, count - done);
+      const uint32_t stretches =
+          rows < stretch ? 1 : Min(plane_pixels - place, count - done) / stretch;
+      const int64_t offset = origin + (first + done) / plane_pitch * steps_[0] +
+                             place / width * steps_[1] + place % width * steps_[2];
+      product_.Store(this->result_, shape_.result_dtype,
+                     {done, rows, channels, offset, steps_[2], stretches, rows, steps_[1]});
+      done += stretches * rows;
     }
   }
 
@@ -174,26 +186,24 @@ class CubeImageKernel : CubeJobs<T> {
       to.From(strips * taps * kStrip).Fill(taps * kStrip, channels);
       AscendC::PipeBarrier<PIPE_MTE2>();
     }
-    uint32_t tap = 0;
+    const int64_t column_step = slides_[2].tap_step * strides.tap[2];
+    const int64_t strip_step = kStrip * strides.src_channel;
+    uint32_t term = 0;
     for (int64_t row = job.taps[1].begin; row < job.taps[1].end; ++row) {
-      for (int64_t column = job.taps[2].begin; column < job.taps[2].end; ++column, ++tap) {
-        const AscendC::GlobalTensor<T> from =
-            this->other_[this->WeightOffset(job, row, column) +
-                         (job.slice.begin + done) * strides.dst_channel];
+      int64_t from = this->WeightOffset(job, row) + (job.slice.begin + done) * strides.dst_channel;
+      for (int64_t i = job.taps[2].size(); i > 0; --i, from += column_step, term += kStrip) {
         if (!weights.transposed) {
-          L1Matrix<T>{to.From(0, tap * kStrip).tensor, taps * to.rows}.Copy(from, channels, sources,
-                                                                            strides.dst_channel);
+          const L1Matrix<T> spaced = {to.From(0, term).tensor, taps * to.rows};
+          spaced.Copy(other_[from], channels, sources, strides.dst_channel);
           continue;
         }
-        const int64_t strip_step = kStrip * strides.src_channel;
         if (strips > 0) {
-          to.From(tap * kStrip)
-              .Copy(from, kStrip, channels, strides.src_channel,
-                    {strips, strip_step, taps * kStrip});
+          to.From(term).Copy(other_[from], kStrip, channels, strides.src_channel,
+                             {strips, strip_step, taps * kStrip});
         }
         if (rest > 0) {
-          to.From((strips * taps + tap) * kStrip)
-              .Copy(from[strips * strip_step], rest, channels, strides.src_channel);
+          to.From(strips * taps * kStrip + term)
+              .Copy(other_[from + strips * strip_step], rest, channels, strides.src_channel);
         }
       }
     }
@@ -207,8 +217,11 @@ class CubeImageKernel : CubeJobs<T> {
 
   L1Buffer<T> kept_;
   AscendC::GlobalTensor<T> bias_;
+  // Of the current phase.
   int64_t part_chunks_ = 0;
-  bool stale_ = true;  // The weights in `kept_` are not those of the next job.
+  int64_t phase_origin_ = 0;
+  int64_t steps_[3] = {};  // Between its positions in `dst`.
+  bool stale_ = true;      // The next job begins a slice.
 };
 
 }  // namespace ascops

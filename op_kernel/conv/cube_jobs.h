@@ -122,13 +122,13 @@ class CubeJobs {
     return taps == 1 ? channels : taps * RoundUp(channels, kStrip);
   }
 
-  // Where one of a chunk's taps along each axis has its weights.
-  __aicore__ inline int64_t WeightOffset(const CubeJob& job, int64_t row, int64_t column) const {
+  // Of the weights of a chunk's first tap in this row of taps.
+  __aicore__ inline int64_t WeightOffset(const CubeJob& job, int64_t row) const {
     const WeightStrides& strides = shape_.weights;
     return job.group * strides.group + job.channels.begin * strides.src_channel +
            slides_[0].FilterTap(job.taps[0].begin) * strides.tap[0] +
            slides_[1].FilterTap(row) * strides.tap[1] +
-           slides_[2].FilterTap(column) * strides.tap[2];
+           slides_[2].FilterTap(job.taps[2].begin) * strides.tap[2];
   }
 
   // `image` is set up, and must outlive the operand.

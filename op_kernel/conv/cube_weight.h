@@ -82,19 +82,18 @@ class CubeWeightKernel : CubeJobs<T> {
   // The rows of the sums follow im2col's order: the taps take turns, a strip of channels at a time.
   __aicore__ inline void Store(const CubeJob& job) {
     const int64_t pitch = shape_.weights.src_channel;
-    const int64_t channels = job.channels.size();
-    const int64_t at_once = Base::Terms(job) == channels ? channels : kStrip;
-    int64_t first = 0;
-    for (int64_t done = 0; done < channels; done += at_once) {
+    const auto channels = static_cast<uint32_t>(job.channels.size());
+    const uint32_t at_once = Base::Terms(job) == channels ? channels : kStrip;
+    const auto columns = static_cast<uint32_t>(job.taps[2].size());
+    StoredSums part = {0,       0,       static_cast<uint32_t>(job.slice.size()),          0, pitch,
+                       columns, at_once, this->slides_[2].tap_step * shape_.weights.tap[2]};
+    for (uint32_t done = 0; done < channels; done += at_once) {
       const int64_t origin = job.part * shape_.part_stride + done * pitch + job.slice.begin;
-      const Range rows = {0, Min(channels - done, at_once)};
+      part.rows = Min(channels - done, at_once);
       for (int64_t row = job.taps[1].begin; row < job.taps[1].end; ++row) {
-        for (int64_t column = job.taps[2].begin; column < job.taps[2].end; ++column) {
-          product_.Store(this->result_, shape_.result_dtype,
-                         origin + this->WeightOffset(job, row, column), pitch, rows.Shifted(first),
-                         {0, job.slice.size()});
-          first += at_once;
-        }
+        part.offset = origin + this->WeightOffset(job, row);
+        product_.Store(this->result_, shape_.result_dtype, part);
+        part.first_row += columns * at_once;
       }
     }
   }

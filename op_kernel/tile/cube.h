@@ -1,31 +1,9 @@
-// One accumulating matrix product on the cube unit: L1 to L0, Mmad, and Fixpipe. The L0A layouts in
-// which A2 and the 950 differ stay inside this class.
+// One accumulating matrix product on the cube unit: L1 to L0, Mmad, and Fixpipe.
 #pragma once
 
-#include "op_kernel/tile/cube_matrix.h"
+#include "op_kernel/tile/cube_load.h"
 
 namespace ascops {
-
-// Makes LoadData 3D read a matrix as an image, a pixel to a row. The operand then has a row for
-// each place of the filter, and its columns count [strip of channels][tap][channel].
-struct Im2col {
-  uint16_t height;
-  uint16_t width;
-  uint16_t channels;
-  uint8_t pad_left;
-  uint8_t pad_right;
-  uint8_t stride[2];  // Along H and W, like the next two.
-  uint8_t taps[2];
-  uint8_t dilation[2];
-};
-
-template <typename T>
-struct CubeOperand {
-  L1Matrix<T> matrix;
-  bool transposed;     // A product sums along its columns, or if this is set, along its rows.
-  uint32_t first = 0;  // Along the other side; a multiple of 16.
-  const Im2col* image = nullptr;  // Only for the left operand.
-};
 
 // While it lives, the cube rounds float32 operands to HF32 if asked to.
 class Hf32Scope {
@@ -41,6 +19,19 @@ class Hf32Scope {
 
  private:
   bool enabled_;
+};
+
+// Some of a product's sums, as `matrices` that follow one another in L0C. In GM their rows are
+// `pitch` elements apart, and the matrices `step`.
+struct StoredSums {
+  uint32_t first_row;
+  uint32_t rows;
+  uint32_t columns;
+  int64_t offset;
+  int64_t pitch;
+  uint32_t matrices = 1;
+  uint32_t matrix_rows = 0;  // From one to the next, in L0C.
+  int64_t step = 0;
 };
 
 template <typename T>
@@ -62,32 +53,13 @@ class CubeProduct {
 
   // Adds a[m][k] * b[n][k], for k up to `terms`.
   __aicore__ inline void Add(const CubeOperand<T>& a, const CubeOperand<T>& b, uint32_t terms) {
-    const uint32_t m = RoundUp(m_, kFractalRows);
-    const uint32_t n = RoundUp(n_, kFractalRows);
-    const bool small = m_ / kFractalRows * (n_ / kFractalRows) < 10;
-    AscendC::MmadParams params;
-    params.m = static_cast<uint16_t>(m_);
-    params.n = static_cast<uint16_t>(n_);
-    params.kDirectionAlign = a.transposed && !ASCOPS_REGBASE;
-    for (uint32_t done = 0; done < terms; done += k_) {
-      const uint32_t k = Min(terms - done, k_);
-      AscendC::LocalTensor<T> left = a2_.template AllocTensor<T>();
-      a.image != nullptr || !ASCOPS_REGBASE ? Load3D(left, a, m, done, k)
-                                            : Load2D(left, a, m, done, k);
-      a2_.EnQue(left);
-      AscendC::LocalTensor<T> right = b2_.template AllocTensor<T>();
-      b.transposed && !ASCOPS_REGBASE ? Load3D(right, b, n, done, k) : Load2D(right, b, n, done, k);
-      b2_.EnQue(right);
-      left = a2_.template DeQue<T>();
-      right = b2_.template DeQue<T>();
-      params.k = static_cast<uint16_t>(k);
-      params.cmatrixInitVal = empty_;
-      AscendC::Mmad(sums_, left, right, params);
-      if (small) AscendC::PipeBarrier<PIPE_M>();
-      a2_.FreeTensor(left);
-      b2_.FreeTensor(right);
-      empty_ = false;
-    }
+#if ASCOPS_REGBASE
+    a.image != nullptr ? AddSteps<Load3D<T>, Load2D<T>>(a, b, terms)
+                       : AddSteps<Load2D<T>, Load2D<T>>(a, b, terms);
+#else
+    b.transposed ? AddSteps<Load3D<T>, Load3D<T>>(a, b, terms)
+                 : AddSteps<Load3D<T>, Load2D<T>>(a, b, terms);
+#endif
   }
 
   // A column of ones, which adds the first term of the other operand to every sum.
@@ -103,16 +75,10 @@ class CubeProduct {
     sums_ = c_.template DeQue<float>();
   }
 
-  // Rounds a part of the sums to `dtype`, and stores its rows `pitch` elements apart. Its first
-  // column is a multiple of 16.
-  __aicore__ inline void Store(GM_ADDR dst, Dtype dtype, int64_t offset, int64_t pitch, Range rows,
-                               Range columns) {
-    if (dtype == Dtype::kFloat32)
-      StoreAs<float>(dst, offset, pitch, rows, columns, QuantMode_t::NoQuant);
-    if (dtype == Dtype::kFloat16)
-      StoreAs<half>(dst, offset, pitch, rows, columns, QuantMode_t::F322F16);
-    if (dtype == Dtype::kBfloat16)
-      StoreAs<bfloat16_t>(dst, offset, pitch, rows, columns, QuantMode_t::F322BF16);
+  __aicore__ inline void Store(GM_ADDR dst, Dtype dtype, const StoredSums& part) {
+    if (dtype == Dtype::kFloat32) StoreAs<float>(dst, part, QuantMode_t::NoQuant);
+    if (dtype == Dtype::kFloat16) StoreAs<half>(dst, part, QuantMode_t::F322F16);
+    if (dtype == Dtype::kBfloat16) StoreAs<bfloat16_t>(dst, part, QuantMode_t::F322BF16);
   }
 
   __aicore__ inline void End() { c_.FreeTensor(sums_); }
@@ -135,95 +101,60 @@ class CubeProduct {
     return {constants_.held(), constant_rows_};
   }
 
-  // Both loads take `k` terms from `term` on. `size` is m or n, in whole fractals.
-  __aicore__ inline static void Load3D(const AscendC::LocalTensor<T>& dst,
-                                       const CubeOperand<T>& src, uint32_t size, uint32_t term,
-                                       uint32_t k) {
-    const bool transposed = src.transposed;
-    const uint32_t column = transposed ? src.first : term;
-    uint32_t columns = transposed ? size : RoundUp(k, kStrip);
-    AscendC::LoadData3DParamsV2<T> params;
-    params.mStartPt = static_cast<uint16_t>(transposed ? term : src.first);
-    params.mExtension = static_cast<uint16_t>(transposed ? RoundUp(k, kFractalRows) : size);
-    params.enTranspose = transposed;  // L0B ignores it, and always transposes.
-    if (const Im2col* image = src.image) {
-      columns = Min<uint32_t>(columns, image->channels * image->taps[0] * image->taps[1] - column);
-      params.padList[0] = image->pad_left;
-      params.padList[1] = image->pad_right;
-      params.l1H = image->height;
-      params.l1W = image->width;
-      params.channelSize = image->channels;
-      params.kStartPt = static_cast<uint16_t>(column);
-      params.strideH = image->stride[0];
-      params.strideW = image->stride[1];
-      params.filterH = image->taps[0];
-      params.filterW = image->taps[1];
-      params.dilationFilterH = image->dilation[0];
-      params.dilationFilterW = image->dilation[1];
-    } else {
-      params.l1H = 1;
-      params.l1W = static_cast<uint16_t>(src.matrix.rows);
-      params.channelSize = static_cast<uint16_t>(columns);
+  template <typename LeftLoad, typename RightLoad>
+  __aicore__ inline void AddSteps(const CubeOperand<T>& a, const CubeOperand<T>& b,
+                                  uint32_t terms) {
+    LeftLoad left_load(a, RoundUp(m_, kFractalRows), terms);
+    RightLoad right_load(b, RoundUp(n_, kFractalRows), terms);
+    const bool small = m_ / kFractalRows * (n_ / kFractalRows) < 10;
+    AscendC::MmadParams params;
+    params.m = static_cast<uint16_t>(m_);
+    params.n = static_cast<uint16_t>(n_);
+    params.kDirectionAlign = a.transposed && !ASCOPS_REGBASE;
+    params.cmatrixInitVal = empty_;
+    empty_ = false;
+    for (uint32_t done = 0, k = 0; done < terms; done += k) {
+      if (done == 0 || terms - done < k) {
+        k = Min(terms - done, k_);
+        left_load.Take(k);
+        right_load.Take(k);
+        params.k = static_cast<uint16_t>(k);
+      }
+      AscendC::LocalTensor<T> left = a2_.template AllocTensor<T>();
+      left_load.Next(left, done);
+      a2_.EnQue(left);
+      AscendC::LocalTensor<T> right = b2_.template AllocTensor<T>();
+      right_load.Next(right, done);
+      b2_.EnQue(right);
+      left = a2_.template DeQue<T>();
+      right = b2_.template DeQue<T>();
+      AscendC::Mmad(sums_, left, right, params);
+      if (small) AscendC::PipeBarrier<PIPE_M>();
+      a2_.FreeTensor(left);
+      b2_.FreeTensor(right);
+      params.cmatrixInitVal = false;
     }
-    params.kExtension = static_cast<uint16_t>(columns);
-    const AscendC::LocalTensor<T> from = src.matrix.From(0, src.image ? 0 : column).tensor;
-#if ASCOPS_REGBASE
-    AscendC::LoadDataRepeatParamWithStride repeat;
-    repeat.dstStride = static_cast<uint16_t>(size / kFractalRows);
-    AscendC::SetLoadDataRepeatWithStride(repeat);
-    AscendC::LoadDataWithStride(dst, from, params);
-#else
-    AscendC::LoadData(dst, from, params);
-#endif
-  }
-
-  __aicore__ inline static void Load2D(const AscendC::LocalTensor<T>& dst,
-                                       const CubeOperand<T>& src, uint32_t size, uint32_t term,
-                                       uint32_t k) {
-    const auto bands = static_cast<uint16_t>(size / kFractalRows);
-    const auto strips = static_cast<uint16_t>(CeilDiv(k, kStrip));
-    const auto strip_step = static_cast<uint16_t>(src.matrix.rows / kFractalRows);
-#if ASCOPS_REGBASE
-    const bool transposed = src.transposed;
-    AscendC::LoadData2DParamsV2 params;
-    params.mStep = transposed ? static_cast<uint16_t>(CeilDiv(k, kFractalRows)) : bands;
-    params.kStep = transposed ? static_cast<uint16_t>(size / kStrip) : strips;
-    params.srcStride = strip_step;
-    params.dstStride = bands;
-    params.ifTranspose = transposed;
-    AscendC::LoadData(
-        dst, src.matrix.From(transposed ? term : src.first, transposed ? src.first : term).tensor,
-        params);
-#else
-    // Only into L0B, which goes strip by strip as L1 does.
-    const uint32_t at_once = strip_step == bands ? strips : 1;
-    AscendC::LoadData2DParams params;
-    params.repeatTimes = static_cast<uint8_t>(bands * at_once);
-    params.srcStride = 1;
-    for (uint32_t i = 0; i < strips; i += at_once) {
-      AscendC::LoadData(dst[i * size * kStrip],
-                        src.matrix.From(src.first, term + i * kStrip).tensor, params);
-    }
-#endif
   }
 
   template <typename Out>
-  __aicore__ inline void StoreAs(GM_ADDR dst, int64_t offset, int64_t pitch, Range rows,
-                                 Range columns, QuantMode_t rounding) {
+  __aicore__ inline void StoreAs(GM_ADDR dst, const StoredSums& part, QuantMode_t rounding) {
     AscendC::GlobalTensor<Out> out;
     out.SetGlobalBuffer((__gm__ Out*)dst);
-    const int64_t at_once = pitch >= 1 && pitch <= UINT32_MAX ? rows.size() : 1;
-    const uint32_t height = RoundUp(m_, kFractalRows);
+    const bool fits = part.pitch >= 1 && part.pitch <= UINT32_MAX;
     AscendC::FixpipeParamsV220 params;
-    params.nSize = static_cast<uint16_t>(columns.size());
-    params.mSize = static_cast<uint16_t>(at_once);
-    params.srcStride = static_cast<uint16_t>(height);
-    params.dstStride = static_cast<uint32_t>(at_once > 1 ? pitch : columns.size());
+    params.nSize = static_cast<uint16_t>(part.columns);
+    params.mSize = static_cast<uint16_t>(fits ? part.rows : 1);
+    params.srcStride = static_cast<uint16_t>(RoundUp(m_, kFractalRows));
+    params.dstStride = static_cast<uint32_t>(fits ? part.pitch : part.columns);
     params.quantPre = rounding;
-    for (int64_t row = rows.begin; row < rows.end; row += at_once, offset += pitch) {
-      AscendC::Fixpipe(out[offset],
-                       sums_[static_cast<uint32_t>(row * kFractalRows + columns.begin * height)],
-                       params);
+    for (uint32_t row = 0; row < (fits ? 1 : part.rows); ++row) {
+      int64_t to = part.offset + row * part.pitch;
+      uint32_t from = (part.first_row + row) * kFractalRows;
+      for (uint32_t left = part.matrices; left > 0; --left) {
+        AscendC::Fixpipe(out[to], sums_[from], params);
+        to += part.step;
+        from += part.matrix_rows * kFractalRows;
+      }
     }
   }
 

@@ -52,10 +52,13 @@ struct L1Matrix {
         static_cast<uint16_t>(rows),
         1,
         static_cast<uint16_t>(steps_fit ? matrices.dst_rows * kStrip : 0)};
-    for (uint32_t i = 0; i < (steps_fit ? 1 : matrices.count); ++i) {
-      for (uint32_t row = 0; row < (pitch_fits ? 1 : count); ++row) {
-        AscendC::DataCopy(tensor[(i * matrices.dst_rows + row) * kStrip],
-                          src[i * matrices.src_step + row * pitch], params);
+    for (uint32_t row = 0; row < (pitch_fits ? 1 : count); ++row) {
+      uint32_t to = row * kStrip;
+      int64_t from = row * pitch;
+      for (uint32_t left = steps_fit ? 1 : matrices.count; left > 0; --left) {
+        AscendC::DataCopy(tensor[to], src[from], params);
+        to += matrices.dst_rows * kStrip;
+        from += matrices.src_step;
       }
     }
   }
@@ -64,12 +67,16 @@ struct L1Matrix {
   // The same from matrices whose columns are contiguous, and `pitch` elements apart.
   __aicore__ inline void CopyTransposed(const AscendC::GlobalTensor<T>& src, uint32_t count,
                                         uint32_t columns, int64_t pitch, Matrices matrices) const {
-    for (uint32_t i = 0; i < matrices.count; ++i) {
-      AscendC::DataCopy(
-          tensor[i * matrices.dst_rows * kStrip], src[i * matrices.src_step],
-          AscendC::Dn2NzParams{1, static_cast<uint16_t>(count), columns, 0,
-                               static_cast<uint64_t>(pitch), static_cast<uint16_t>(rows), 1, 0});
-    }
+    const AscendC::Dn2NzParams params{1,
+                                      static_cast<uint16_t>(count),
+                                      columns,
+                                      0,
+                                      static_cast<uint64_t>(pitch),
+                                      static_cast<uint16_t>(rows),
+                                      1,
+                                      0};
+    for (uint32_t i = 0; i < matrices.count; ++i)
+      AscendC::DataCopy(tensor[i * matrices.dst_rows * kStrip], src[i * matrices.src_step], params);
   }
 #endif
 };

@@ -1,0 +1,186 @@
+#include "op_host/conv/repack.h"
+
+#include <numeric>
+
+#include "op_host/conv/prices.h"
+#include "op_kernel/tile/bursts.h"
+
+namespace ascops {
+namespace {
+
+bool IsSummed(const RepackAxis& axis) { return axis.strides[1] == 0; }
+
+// The result's, from the outermost, after the summed ones. Those that continue one another are one.
+std::vector<RepackAxis> AxesOf(const Layout& from, const Layout& to) {
+  const bool empty = from.Count() == 0;
+  std::vector<RepackAxis> axes;
+  for (size_t i = 0; i < from.rank(); ++i) {
+    if (from.sizes[i] <= 1) continue;
+    const int64_t stride = to.sizes[i] > 1 ? to.strides[i] : 0;
+    axes.push_back({from.sizes[i], {empty ? stride : from.strides[i], stride}, 1, {}});
+  }
+  std::stable_sort(axes.begin(), axes.end(), [](const RepackAxis& a, const RepackAxis& b) {
+    return IsSummed(a) != IsSummed(b) ? IsSummed(a) : a.strides[1] > b.strides[1];
+  });
+  for (size_t i = axes.size(); i-- > 1;) {
+    const RepackAxis& inner = axes[i];
+    if (axes[i - 1].strides[0] != inner.size * inner.strides[0] ||
+        axes[i - 1].strides[1] != inner.size * inner.strides[1])
+      continue;
+    axes[i].size *= axes[i - 1].size;
+    axes.erase(axes.begin() + static_cast<long>(i - 1));
+  }
+  return axes;
+}
+
+class RepackSearch {
+ public:
+  RepackSearch(const Layout& from, const Layout& to, uint32_t cores, const Chip& chip)
+      : cores_(cores),
+        chip_(chip),
+        search_(trial_, [this](const TileSizes& sizes) { return Price(sizes); }) {
+    const std::vector<RepackAxis> axes = AxesOf(from, to);
+    std::copy(axes.begin(), axes.end(), trial_.axes);
+    trial_.rank = axes.size();
+    trial_.terms = from.Count() / to.Count();
+    trial_.dtypes[0] = from.dtype;
+    trial_.dtypes[1] = to.dtype;
+    for (const RepackAxis& axis : axes) search_.AddAxis(axis.size, IsSummed(axis) ? 1 : axis.size);
+    for (const uint32_t side : {0, 1}) {
+      std::vector<uint32_t>& order = orders_[side];
+      order.resize(axes.size());
+      std::iota(order.rbegin(), order.rend(), 0);
+      std::stable_sort(order.begin(), order.end(), [&](uint32_t a, uint32_t b) {
+        return IsSummed(axes[a]) != IsSummed(axes[b])
+                   ? IsSummed(axes[b])
+                   : axes[a].strides[side] < axes[b].strides[side];
+      });
+    }
+  }
+
+  Repack Run() {
+    // Starts with bursts of each length, on both sides.
+    for (const int64_t wanted : {1, 16, 64}) {
+      TileSizes sizes;
+      sizes.fill(1);
+      for (const std::vector<uint32_t>& order : orders_) {
+        int64_t left = wanted;
+        for (const uint32_t i : order) {
+          sizes[i] = std::max(sizes[i], std::min(left, search_.limits()[i]));
+          left = CeilDiv(left, search_.limits()[i]);
+        }
+      }
+      search_.Grow(sizes);
+    }
+    search_.Refine();
+    return search_.best();
+  }
+
+ private:
+  double Price(const TileSizes& sizes) {
+    double volume = std::max(trial_.terms, 1U);
+    trial_.tiles = 1;
+    for (uint32_t i = 0; i < trial_.rank; ++i) {
+      RepackAxis& axis = trial_.axes[i];
+      axis.tile = IsSummed(axis) ? axis.size : sizes[i];
+      trial_.tiles *= CeilDiv<int64_t>(axis.size, axis.tile);
+      volume *= Real(sizes[i]);
+    }
+    if (volume > chip_.ub_bytes / 12.0) return kImpossible;
+    trial_.blocks = std::min<int64_t>(cores_, trial_.tiles);
+    const Core core(chip_, trial_.blocks * chip_.vector_cores / cores_);
+    double memory = 0;
+    double scalar = 500 + 60 * trial_.rank;
+    for (const uint32_t side : {0, 1}) {
+      const auto [cycles, instructions] = LayOut(side, core);
+      if (side == 0 && trial_.terms == 0) continue;
+      memory += std::max(cycles, instructions * chip_.costs->copy);
+      scalar += 50 * instructions;
+    }
+    if (trial_.TotalBytes() > chip_.ub_bytes) return kImpossible;
+    const double repeats = Real(trial_.elements[1]) / kRepeatFloats;
+    const double vector = trial_.terms == 0
+                              ? repeats
+                              : repeats * (hardware::Of(chip_.regbase).gather_cycles + 2) +
+                                    3.0 * trial_.terms * trial_.elements[0] / kRepeatFloats;
+    const double busiest = std::max({memory, vector, scalar});
+    const double others = memory + vector + scalar - busiest;
+    return core.LaunchMicroseconds() * chip_.mhz + others / 2 + 4 * repeats * trial_.rank +
+           Real(CeilDiv<int64_t>(trial_.tiles, trial_.blocks)) * (busiest + 0.1 * others);
+  }
+
+  // Places a tile in the UB in the order that it has in GM, each burst on a block. Returns the
+  // cycles and the instructions to move it.
+  std::pair<double, double> LayOut(uint32_t side, const Core& core) {
+    const int64_t size = SizeOf(trial_.dtypes[side]);
+    RepackMove& move = trial_.moves[side] = {};
+    int64_t burst = 1;
+    int64_t elements = 1;
+    int64_t bursts = 1;
+    const RepackAxis* along = nullptr;
+    bool packed = true;
+    bool padded = false;
+    trial_.elements[side] = 0;
+    for (const uint32_t i : orders_[side]) {
+      RepackAxis& axis = trial_.axes[i];
+      const int64_t stride = axis.strides[side];
+      axis.local[side] = 0;
+      if (axis.tile == 1 || (stride == 0 && !(side == 0 && IsSummed(axis)))) continue;
+      if (packed && stride == burst && !IsSummed(axis)) {
+        move.burst |= 1U << i;
+        axis.local[side] = burst;
+        elements = burst *= axis.tile;
+        packed = axis.tile == axis.size;
+        continue;
+      }
+      packed = false;
+      if (!std::exchange(padded, true)) elements = RoundUp(elements, kBlockBytes / size);
+      if (IsSummed(axis) && trial_.elements[side] == 0) trial_.elements[side] = elements;
+      axis.local[side] = elements;
+      elements *= axis.tile;
+      bursts *= axis.tile;
+      move.loops |= 1U << i;
+      if (axis.tile <= kMostBursts && stride >= burst && stride <= UINT32_MAX / size &&
+          (along == nullptr || axis.tile > along->tile)) {
+        along = &axis;
+        move.along = 1U << i;
+      }
+    }
+    move.loops ^= move.along;
+    if (trial_.elements[side] == 0) trial_.elements[side] = RoundUp(elements, kBlockBytes / size);
+    const int64_t pitch = along != nullptr ? along->strides[side] * size : 0;
+    return {core.Move(Real(bursts), burst * size, pitch == burst * size ? 0 : pitch, side == 0),
+            Real(bursts) / (along != nullptr ? along->tile : 1)};
+  }
+
+  const uint32_t cores_;
+  const Chip& chip_;
+  std::vector<uint32_t> orders_[2];  // From the innermost.
+  Repack trial_{};
+  TileSearch<Repack> search_;
+};
+
+}  // namespace
+
+bool CanRepack(const Layout& from, const Layout& to, const Chip& chip) {
+  constexpr int64_t kMostTerms = 64;
+  return !chip.is_host && from.Count() / to.Count() <= kMostTerms &&
+         AxesOf(from, to).size() <= kMostRepackAxes;
+}
+
+Repack TileRepack(const Layout& from, const Layout& to, uint32_t cores, const Chip& chip) {
+  return RepackSearch(from, to, cores, chip).Run();
+}
+
+std::string Describe(const Repack& plan) {
+  Sizes sizes;
+  Sizes tile;
+  for (uint32_t i = 0; i < plan.rank; ++i) {
+    sizes.push_back(plan.axes[i].size);
+    tile.push_back(plan.axes[i].tile);
+  }
+  return Text(plan.terms == 0 ? "zeros " : (plan.terms == 1 ? "copy " : "sum "), sizes, ": ",
+              plan.tiles, " tiles of ", tile, ", cores: ", plan.blocks);
+}
+
+}  // namespace ascops
