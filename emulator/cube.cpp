@@ -331,15 +331,35 @@ void CheckCopyIn(const Local& dst, const uint8_t* base, const uint8_t* src, cons
   }
 }
 
-// Rounds `count` floats, at most 16.
-void StoreNarrowed(uint8_t* to, const uint8_t* from, int64_t count, Type type) {
+// Stores `count` floats, at most 16, as kType.
+template <Type kType>
+EMULATOR_INLINE void StoreSums(uint8_t* to, const uint8_t* from, int64_t count) {
   constexpr int64_t kLanes = std::min<int64_t>(simd::kLanes, kSquareFloats);
+  if constexpr (kType == Type::kFloat)
+    return CopyShort<kSquareFloats * sizeof(float) / 2>(to, from, count * sizeof(float));
   for (int64_t done = 0; done < count; done += kLanes) {
     simd::F32 sums{};
     std::memcpy(&sums, from + done * sizeof(float), kLanes * sizeof(float));
     const simd::U16 narrow =
-        type == Type::kHalf ? simd::ToHalf(sums) : simd::LowHalves(simd::ToBfloat16(sums));
+        kType == Type::kHalf ? simd::ToHalf(sums) : simd::LowHalves(simd::ToBfloat16(sums));
     simd::StoreFirst(to + 2 * done, narrow, 2 * std::min(kLanes, count - done));
+  }
+}
+
+template <Type kType>
+void StoreRows(uint8_t* dst, const uint8_t* src, const AscendC::FixpipeParamsV220& params) {
+  constexpr int64_t kSize = kType == Type::kFloat ? 4 : 2;
+  constexpr int64_t kRowBytes = kSquareFloats * sizeof(float);
+  const int64_t columns = params.nSize;
+  const int64_t pitch = params.dstStride * kSize;
+  const int64_t strip_step = params.srcStride * kRowBytes;
+  for (int64_t rows = params.mSize; rows > 0; --rows, dst += pitch, src += kRowBytes) {
+    if (pitch != columns * kSize) Prefetch<true>(dst, 4 * pitch, columns * kSize);
+    const uint8_t* from = src;
+    int64_t column = 0;
+    for (; column + kSquareFloats <= columns; column += kSquareFloats, from += strip_step)
+      StoreSums<kType>(dst + column * kSize, from, kSquareFloats);
+    if (column < columns) StoreSums<kType>(dst + column * kSize, from, columns - column);
   }
 }
 
@@ -504,10 +524,14 @@ void LoadImage(Local dst, Local src, const ImageParams& params, Site site) {
     matrix.ForEachRun(strip, [&](int64_t row, int64_t count, int64_t pixel) {
       const int64_t offset = (strip * rows + row) * kBlockBytes;
       const auto copy = [&](uint8_t* to, const uint8_t* from) {
-        for (int64_t i = 0; i < count; ++i, to += kBlockBytes) {
-          pixel < 0 ? std::memset(to, 0, kBlockBytes)
-                    : std::memcpy(to, from + i * step, kBlockBytes);
+        if (pixel < 0) {
+          for (int64_t i = 0; i < count; ++i) std::memset(to + i * kBlockBytes, 0, kBlockBytes);
+          return;
         }
+        int64_t i = 0;
+        for (; step == kBlockBytes && i + 2 <= count; i += 2)
+          std::memcpy(to + i * kBlockBytes, from + i * kBlockBytes, 2 * kBlockBytes);
+        for (; i < count; ++i) std::memcpy(to + i * kBlockBytes, from + i * step, kBlockBytes);
       };
       const uint8_t* from = src.data + std::max<int64_t>(pixel, 0) * kBlockBytes;
       if constexpr (kStrict) {
@@ -585,28 +609,23 @@ void CopyOut(const uint8_t* base, uint8_t* dst, Type type, Local src,
     core.Issue(Pipe::kFixpipe, site);
     Expect(src, Space::kL0C, "Fixpipe", site);
     ChargeRows(core, params.mSize, params.nSize * size, params.dstStride * size);
-  }
-  const int64_t columns = params.nSize;
-  for (int64_t row = 0, rows = params.mSize; row < rows; ++row) {
-    Prefetch<true>(dst, (row + 4) * params.dstStride * size, columns * size);
-    for (int64_t column = 0; column < columns; column += kSquareFloats) {
-      const int64_t count = std::min(kSquareFloats, columns - column);
-      const uint8_t* from =
-          src.data + (column * params.srcStride + row * kSquareFloats) * sizeof(float);
-      uint8_t* to = dst + (row * params.dstStride + column) * size;
-      if constexpr (kStrict) {
-        const uint8_t* taints = Core::Current().Read(from, count * sizeof(float));
+    const int64_t columns = params.nSize;
+    for (int64_t row = 0; row < params.mSize; ++row) {
+      for (int64_t column = 0; column < columns; column += kSquareFloats) {
+        const int64_t count = std::min(kSquareFloats, columns - column);
+        const uint8_t* taints =
+            core.Read(src.data + (column * params.srcStride + row * kSquareFloats) * sizeof(float),
+                      count * sizeof(float));
         std::array<uint8_t, kSquareFloats * sizeof(float)> any{
             *std::max_element(taints, taints + count * sizeof(float))};
-        Core::Current().StoreGlobal(base, to, any.data(), count * size);
-      }
-      if (type != Type::kFloat) {
-        StoreNarrowed(to, from, count, type);
-      } else {
-        CopyShort<kSquareFloats * sizeof(float) / 2>(to, from, count * size);
+        core.StoreGlobal(base, dst + (row * params.dstStride + column) * size, any.data(),
+                         count * size);
       }
     }
   }
+  if (type == Type::kFloat) StoreRows<Type::kFloat>(dst, src.data, params);
+  if (type == Type::kHalf) StoreRows<Type::kHalf>(dst, src.data, params);
+  if (type == Type::kBfloat16) StoreRows<Type::kBfloat16>(dst, src.data, params);
 }
 
 }  // namespace emulator::cube

@@ -330,7 +330,11 @@ class CubeSearch {
     const double products = pixel_blocks * Real(blocks);
     const double steps = products * (std::max(terms / trial_.tile.k, boxes) +
                                      (shape_.has_bias || boxes < 1 ? 1 : 0));
-    Work work = Multiplying(pixel_fractals * channel_fractals, terms, steps);
+    // A CPU skips the terms that only fill a strip up, and the columns beyond the first few.
+    double used = Real(shape_.src_channels) / Real(CeilDiv(shape_.src_channels, strip_) * strip_);
+    if (shape_.dst_channels <= 4 && !swap) used = Real(1 + shape_.dst_channels) / 8;
+    Work work =
+        Multiplying(pixel_fractals * channel_fractals, chip_.is_host ? used * terms : terms, steps);
     const double image_loads = pixel_fractals * Real(blocks);
     const double weight_loads = channel_fractals * pixel_blocks;
     work.loads += terms / Real(strip_) *

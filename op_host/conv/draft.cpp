@@ -38,9 +38,23 @@ double CopyMicroseconds(const Layout& from, const Layout& to, const Chip& chip) 
   for (const bool load : {true, false}) {
     const Layout& side = load ? from : to;
     const int64_t bytes = runs[load ? 0 : 1].elements * SizeOf(side.dtype);
-    cycles += core.Move(Bytes(side) / static_cast<double>(bytes), bytes, 2 * bytes, load);
+    cycles += core.Move(Bytes(side) / static_cast<double>(bytes), bytes,
+                        bytes >= 512 ? bytes : 2 * bytes, load);
   }
-  return core.Microseconds(cycles * (runs[0].axis == runs[1].axis ? 1.1 : 1.5) / core.count());
+  if (runs[0].axis != runs[1].axis) cycles *= 1.4;
+  if (chip.is_host && runs[0].axis != runs[1].axis) {
+    // The fold kernel transposes one matrix at a time, in squares of 16.
+    const auto side = [&](const Run& run) {
+      return run.axis < from.rank() ? from.sizes[run.axis] : 1;
+    };
+    const double matrix = Real(side(runs[0])) * Real(side(runs[1]));
+    const double padded =
+        Real(std::max<int64_t>(side(runs[0]), 16)) * Real(std::max<int64_t>(side(runs[1]), 16));
+    cycles += Real(from.Count()) / matrix * (400 + padded / 4);
+  }
+  if (chip.is_host && runs[0].axis == runs[1].axis && runs[0].axis < from.rank())
+    cycles += 10 * Real(to.Count() / to.sizes[runs[0].axis]);
+  return core.Microseconds(1.1 * cycles / core.count());
 }
 
 Tensor Draft::Reserve(const Layout& layout) {

@@ -36,7 +36,7 @@ class Core {
   // The cycles for `rows` rows that start `pitch` bytes apart in GM.
   double Move(double rows, int64_t bytes, int64_t pitch, bool load) const {
     const auto size = static_cast<double>(bytes);
-    if (chip_.is_host) return rows * (3 + (pitch == bytes ? size : size + 64) / 12);
+    if (chip_.is_host) return rows * (3 + (pitch == bytes ? size / 12 : (size + 32) / 8));
     double charged = std::max(size, pitch == bytes ? kBlockBytes : hardware::kLeastBurstBytes);
     if (load && pitch != bytes && pitch % hardware::kEvenPitchBytes != 0)
       charged += std::min(charged, hardware::Of(chip_.regbase).odd_pitch_bytes);
@@ -97,8 +97,9 @@ inline int64_t CoresForProduct(const ConvShape& shape, int64_t cores, const Chip
 // What a later launch takes to read the parts of a weight gradient.
 inline double PartsMicroseconds(const ConvShape& shape, int64_t parts, const Chip& chip) {
   const Core core(chip, chip.vector_cores);
-  return core.Microseconds(1.5 * core.Move(Real(parts), 4 * shape.part_stride, 0, true) /
-                           core.count());
+  return core.Microseconds(
+      1.5 * core.Move(Real(parts), 4 * shape.part_stride, 4 * shape.part_stride, true) /
+      core.count());
 }
 
 template <typename Tiling, typename... Parts>
