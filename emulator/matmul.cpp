@@ -161,7 +161,13 @@ uint32_t ZeroTerms(const Words& operand, int64_t first) {
     }
   } else {
     const float* from = operand.At(0, first);
-    for (int64_t row = 0; row < operand.size; ++row) any |= simd::Load<Bits>(from + row * kStrip);
+    // Whole fractals have room for the last four rows, which can only hide a zero.
+    Bits rows[4] = {};
+    for (int64_t row = 0; row < operand.size; row += 4) {
+#pragma GCC unroll 4
+      for (int64_t i = 0; i < 4; ++i) rows[i] |= simd::Load<Bits>(from + (row + i) * kStrip);
+    }
+    any = rows[0] | rows[1] | rows[2] | rows[3];
   }
   uint32_t zeros = 0;
   for (int64_t i = 0; i < kStrip; ++i) zeros |= (any[i] == 0 ? 1U : 0U) << i;

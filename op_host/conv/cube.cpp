@@ -330,11 +330,8 @@ class CubeSearch {
     const double products = pixel_blocks * Real(blocks);
     const double steps = products * (std::max(terms / trial_.tile.k, boxes) +
                                      (shape_.has_bias || boxes < 1 ? 1 : 0));
-    // A CPU skips the terms that only fill a strip up, and the columns beyond the first few.
-    double used = Real(shape_.src_channels) / Real(CeilDiv(shape_.src_channels, strip_) * strip_);
-    if (shape_.dst_channels <= 4 && !swap) used = Real(1 + shape_.dst_channels) / 8;
-    Work work =
-        Multiplying(pixel_fractals * channel_fractals, chip_.is_host ? used * terms : terms, steps);
+    const double used = chip_.is_host ? UsedShare(channel_fractals) : 1;
+    Work work = Multiplying(pixel_fractals * channel_fractals, used * terms, steps);
     const double image_loads = pixel_fractals * Real(blocks);
     const double weight_loads = channel_fractals * pixel_blocks;
     work.loads += terms / Real(strip_) *
@@ -406,9 +403,11 @@ class CubeSearch {
     const double jobs = Real(patches);
     const double rows = Real(Fractals(terms_));
     const double columns = Real(Fractals(trial_.slice));
+    const bool few = chip_.is_host && !trial_.im2col && shape_.src_channels < kFractalRows;
+    const double used = few ? Real(shape_.src_channels + 2) / kFractalRows : rows;
     const double terms = jobs * Real(chip_.is_host ? pixels_ : WholeFractals(pixels_));
     Work work =
-        Multiplying(rows * columns, terms, jobs * Real(CeilDiv<int64_t>(pixels_, trial_.tile.k)));
+        Multiplying(used * columns, terms, jobs * Real(CeilDiv<int64_t>(pixels_, trial_.tile.k)));
     work.loads += terms / Real(strip_) * (rows * LeftLoad(trial_.im2col) + columns * RightLoad());
     const Cut(&cuts)[3] = trial_.cuts;
     const int64_t patch[3] = {cuts[0].patch, cuts[1].patch, cuts[2].patch};
@@ -434,6 +433,14 @@ class CubeSearch {
   static constexpr double kCopyCycles = 90;
   static constexpr double kStepCycles = 150;
 
+  // A CPU skips the terms that only fill a strip up, and with few channels most of a fractal.
+  double UsedShare(double channel_fractals) const {
+    const int64_t channels = std::min<int64_t>(trial_.slice, shape_.dst_channels);
+    if (trial_.PixelsAlongN()) return Real(channels + 2) / kFractalRows / channel_fractals;
+    if (channels <= 4 && trial_.src_order != ImageOrder::kChannelRows) return Real(1 + channels) / 8;
+    return Real(shape_.src_channels + 1) / Real(CeilDiv(shape_.src_channels, strip_) * strip_ + 1);
+  }
+
   // `squares` counts 16 x 16 sums.
   Work Multiplying(double squares, double terms, double steps) const {
     if (chip_.is_host) {
@@ -453,7 +460,7 @@ class CubeSearch {
 
   // For each fractal. Im2col is slower at a stride, and where a fractal spans rows of the patch.
   double LeftLoad(bool im2col) const {
-    if (chip_.is_host) return (im2col ? 24 : 0) + (size_ == 2 ? 24 : 4);
+    if (chip_.is_host) return (im2col ? 32 : 0) + (size_ == 2 ? 32 : 12);
     if (!im2col) return 2;
     const int64_t stride = trial_.cuts[2].stride;
     const int64_t width = trial_.cuts[2].patch;

@@ -124,10 +124,10 @@ class MethodSearch {
       }
       return otherwise;
     };
+    const auto divides_groups = [&](int64_t count) { return product.groups % count == 0; };
     std::vector<Widening> widenings;
     for (int64_t width = 16; width <= kWidest; width *= 2) {
-      const int64_t merged =
-          near(width / fewer, 1, [&](int64_t count) { return product.groups % count == 0; });
+      const int64_t merged = near(width / fewer, 1, divides_groups);
       if (merged > 1) widenings.push_back({merged});
     }
     const ConvAxis& w = product.axes[2];
@@ -147,6 +147,11 @@ class MethodSearch {
           w.cells + w.windows > 2)
         widenings.push_back({merged, w.windows});
       if (product.groups == 1) break;
+    }
+    // Short rows fill a fractal only with those of other groups.
+    for (const int64_t width : {32, 64}) {
+      const int64_t merged = near(width / fewer / w.cells, 1, divides_groups);
+      if (merged > 1 && fewer == 1 && w.windows > 1) widenings.push_back({merged, w.windows});
     }
     return widenings;
   }
@@ -233,8 +238,8 @@ class MethodSearch {
       const bool adjoins = last && image.strides[kW] == image.sizes[kInGroup];
       const bool usable = (own_parts == 0 ? image.dtype == product.dtype : own_parts == 1) &&
                           (block == 1 || (adjoins && width == image.sizes[kW]));
-      if (pack ? usable && (adjoins || (last && groups == 1)) : !usable) return std::nullopt;
-      const Order order = {kPart, kImage, kGroup, kD, kH, kW, kInGroup};
+      if (pack ? usable && last && groups == 1 : !usable) return std::nullopt;
+      const Order order = {kPart, kGroup, kImage, kD, kH, kW, kInGroup};
       return InBlocks(pack ? Packed(draft, image, order, width, product.dtype, own_parts) : image,
                       block);
     };

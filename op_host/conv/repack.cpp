@@ -59,24 +59,34 @@ class RepackSearch {
   }
 
   Repack Run() {
-    // Starts with bursts of each length, on both sides.
-    for (const int64_t wanted : {1, 16, 64}) {
-      TileSizes sizes;
-      sizes.fill(1);
-      for (const std::vector<uint32_t>& order : orders_) {
-        int64_t left = wanted;
-        for (const uint32_t i : order) {
-          sizes[i] = std::max(sizes[i], std::min(left, search_.limits()[i]));
-          left = CeilDiv(left, search_.limits()[i]);
-        }
-      }
-      search_.Grow(sizes);
+    // Half of the cores can use all the bandwidth, and start sooner.
+    for (const uint32_t blocks : {cores_, CeilDiv(cores_, 2U)}) {
+      trial_.most_blocks = blocks;
+      for (const int64_t elements : {1, 16, 64}) search_.Grow(WithBursts(elements));
     }
     search_.Refine();
     return search_.best();
   }
 
  private:
+  struct Trial : Repack {
+    uint32_t most_blocks;
+  };
+
+  // The smallest tile whose bursts are so long on both sides.
+  TileSizes WithBursts(int64_t elements) const {
+    TileSizes sizes;
+    sizes.fill(1);
+    for (const std::vector<uint32_t>& order : orders_) {
+      int64_t left = elements;
+      for (const uint32_t i : order) {
+        sizes[i] = std::max(sizes[i], std::min(left, search_.limits()[i]));
+        left = CeilDiv(left, search_.limits()[i]);
+      }
+    }
+    return sizes;
+  }
+
   double Price(const TileSizes& sizes) {
     double volume = std::max(trial_.terms, 1U);
     trial_.tiles = 1;
@@ -87,7 +97,7 @@ class RepackSearch {
       volume *= Real(sizes[i]);
     }
     if (volume > chip_.ub_bytes / 12.0) return kImpossible;
-    trial_.blocks = std::min<int64_t>(cores_, trial_.tiles);
+    trial_.blocks = std::min<int64_t>(trial_.most_blocks, trial_.tiles);
     const Core core(chip_, trial_.blocks * chip_.vector_cores / cores_);
     double memory = 0;
     double scalar = 500 + 60 * trial_.rank;
@@ -98,14 +108,16 @@ class RepackSearch {
       scalar += 50 * instructions;
     }
     if (trial_.TotalBytes() > chip_.ub_bytes) return kImpossible;
+    trial_.reorders = trial_.terms > 0 && std::any_of(trial_.axes, trial_.axes + trial_.rank, [](const RepackAxis& axis) {
+                        return !IsSummed(axis) && axis.local[0] != axis.local[1];
+                      });
     const double repeats = Real(trial_.elements[1]) / kRepeatFloats;
-    const double vector = trial_.terms == 0
-                              ? repeats
-                              : repeats * (hardware::Of(chip_.regbase).gather_cycles + 2) +
-                                    3.0 * trial_.terms * trial_.elements[0] / kRepeatFloats;
+    const double gathering = trial_.reorders ? hardware::Of(chip_.regbase).gather_cycles : 0;
+    const double vector = repeats * (gathering + 2) + 3.0 * trial_.terms * trial_.elements[0] / kRepeatFloats;
+    const double table = trial_.reorders ? 600 + (4 * repeats + 200) * trial_.rank : 0;
     const double busiest = std::max({memory, vector, scalar});
     const double others = memory + vector + scalar - busiest;
-    return core.LaunchMicroseconds() * chip_.mhz + others / 2 + 4 * repeats * trial_.rank +
+    return core.LaunchMicroseconds() * chip_.mhz + others / 2 + table +
            Real(CeilDiv<int64_t>(trial_.tiles, trial_.blocks)) * (busiest + 0.1 * others);
   }
 
@@ -156,8 +168,8 @@ class RepackSearch {
   const uint32_t cores_;
   const Chip& chip_;
   std::vector<uint32_t> orders_[2];  // From the innermost.
-  Repack trial_{};
-  TileSearch<Repack> search_;
+  Trial trial_{};
+  TileSearch<Trial> search_;
 };
 
 }  // namespace

@@ -32,12 +32,13 @@ struct Repack {
   RepackMove moves[2];
   Dtype dtypes[2];
   uint8_t rank;
+  bool reorders;  // Otherwise the two lie alike in the UB.
 
   // A register load may run past the end of what it converts.
   ASCOPS_SHARED uint32_t QueueBytes(uint32_t side) const {
     return (side == 0 ? terms : 1) * elements[side] * SizeOf(dtypes[side]) + kRepeatBytes;
   }
-  ASCOPS_SHARED uint32_t WideBytes() const { return 4 * Max(terms * elements[0], elements[1]); }
+  ASCOPS_SHARED uint32_t WideBytes() const { return 4 * Max(terms * elements[0], elements[1]) + kRepeatBytes; }
   // And the gathered tile's.
   ASCOPS_SHARED uint32_t TableBytes() const { return 4 * elements[1] + kRepeatBytes; }
   ASCOPS_SHARED uint32_t TotalBytes() const {
