@@ -371,7 +371,8 @@ class CubeSearch {
     const double rounds = std::ceil(Real(tiles) * phases / core.count());
     const double reloads = std::min(
         rounds, phases * std::min(Real(slices), std::ceil(Real(slices) / core.count()) + 0.5));
-    const double kept = weights + kCopyCycles * boxes * Real(blocks) * weight_copies / 2;
+    const double kept =
+        kJobCycles + std::max(weights, kCopyCycles * boxes * Real(blocks) * weight_copies);
     Keep(core, tiles * static_cast<int64_t>(std::min(phases, 1e3)),
          rounds * TileCycles(work, copies, stores / products) + (keep ? reloads * kept : 0) +
              Ends(work, std::max(boxes, 1.0), products),
@@ -428,7 +429,7 @@ class CubeSearch {
   // ---- Prices, in cycles ----
 
   // Scalar work: for each job, product, copy or Fixpipe, and step along k.
-  static constexpr double kJobCycles = 700;
+  static constexpr double kJobCycles = 900;
   static constexpr double kProductCycles = 200;
   static constexpr double kCopyCycles = 90;
   static constexpr double kStepCycles = 150;
@@ -437,7 +438,8 @@ class CubeSearch {
   double UsedShare(double channel_fractals) const {
     const int64_t channels = std::min<int64_t>(trial_.slice, shape_.dst_channels);
     if (trial_.PixelsAlongN()) return Real(channels + 2) / kFractalRows / channel_fractals;
-    if (channels <= 4 && trial_.src_order != ImageOrder::kChannelRows) return Real(1 + channels) / 8;
+    if (channels <= 4 && trial_.src_order != ImageOrder::kChannelRows)
+      return Real(1 + channels) / 8;
     return Real(shape_.src_channels + 1) / Real(CeilDiv(shape_.src_channels, strip_) * strip_ + 1);
   }
 

@@ -5,6 +5,7 @@
 #include "op_host/conv/prices.h"
 #include "op_host/conv/repack.h"
 #include "op_host/fold/sum.h"
+#include "op_kernel/conv/cube_tiling.h"
 
 namespace ascops {
 namespace {
@@ -27,6 +28,19 @@ Run RunOf(const Layout& tensor) {
 }
 
 double Bytes(const Layout& tensor) { return static_cast<double>(tensor.PayloadBytes()); }
+
+Launch SideBySide(const Launch& weight, const Launch& input) {
+  const auto tiling = [](const Launch& launch) {
+    return *static_cast<const CubeTiling*>(launch.tiling.get());
+  };
+  Launch both =
+      MakeConvLaunch("conv_backprop", GradientsTiling{tiling(weight), tiling(input), weight.blocks},
+                     weight.blocks + input.blocks, "weight, cores: ", weight.blocks, "\n",
+                     weight.describe(), "\ninput, cores: ", input.blocks, "\n", input.describe());
+  both.arguments = weight.arguments;
+  both.arguments.insert(both.arguments.end(), input.arguments.begin(), input.arguments.end());
+  return both;
+}
 
 }  // namespace
 
@@ -100,8 +114,9 @@ const Tensor* Draft::FindPacked(const Tensor& from, const Layout& layout) const 
   return nullptr;
 }
 
-void Draft::Add(Stage stage, double microseconds, std::function<Launch()> launch) {
-  steps_.push_back(std::make_shared<Step>(Step{stage, microseconds, std::move(launch), {}, {}}));
+void Draft::Add(Stage stage, double microseconds, std::function<Launch()> launch, double share) {
+  steps_.push_back(std::make_shared<Step>(
+      Step{stage, microseconds * share, std::move(launch), {}, {}, false, share}));
 }
 
 std::vector<std::vector<const Draft::Step*>> Draft::Launches() const {
@@ -114,8 +129,11 @@ std::vector<std::vector<const Draft::Step*>> Draft::Launches() const {
   std::vector<std::vector<const Step*>> launches;
   for (const Step* step : sorted) {
     const std::vector<const Step*>* last = launches.empty() ? nullptr : &launches.back();
-    const bool joins = last != nullptr && last->size() < kMostRepacks && step->repacks &&
-                       last->front()->repacks && last->front()->stage == step->stage;
+    const Step* first = last != nullptr ? last->front() : nullptr;
+    const bool joins =
+        first != nullptr && (step->repacks ? first->repacks && first->stage == step->stage &&
+                                                 last->size() < kMostRepacks
+                                           : step->share < 1 && first->share < 1);
     (joins ? launches.back() : launches.emplace_back()).push_back(step);
   }
   return launches;
@@ -124,6 +142,11 @@ std::vector<std::vector<const Draft::Step*>> Draft::Launches() const {
 double Draft::Microseconds() const {
   double total = 0;
   for (const std::vector<const Step*>& steps : Launches()) {
+    if (steps.size() > 1 && steps[0]->launch) {
+      total += std::max(steps[0]->microseconds / steps[0]->share,
+                        steps[1]->microseconds / steps[1]->share);
+      continue;
+    }
     double bytes = 0;
     for (const Step* step : steps) {
       total += step->microseconds;
@@ -131,6 +154,12 @@ double Draft::Microseconds() const {
     }
     if (!steps[0]->launch) total += Core(*chip_, CoresFor(bytes, *chip_)).LaunchMicroseconds();
   }
+  return total;
+}
+
+double Draft::Microseconds(Stage stage) const {
+  double total = 0;
+  for (const auto& step : steps_) total += step->stage == stage ? step->microseconds : 0;
   return total;
 }
 
@@ -167,7 +196,8 @@ Plan Draft::Finish() const {
   for (const std::vector<const Step*>& steps : Launches()) {
     const Step& first = *steps[0];
     if (first.launch) {
-      plan.launches.push_back(first.launch());
+      plan.launches.push_back(steps.size() == 1 ? first.launch()
+                                                : SideBySide(first.launch(), steps[1]->launch()));
     } else if (first.repacks) {
       plan.launches.push_back(RepackLaunch(steps));
     } else {

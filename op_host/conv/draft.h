@@ -12,7 +12,8 @@ enum class Stage : uint8_t { kFill, kPack, kWeights, kImage, kUnpack, kUnpackAga
 
 class Draft {
  public:
-  explicit Draft(const Chip& chip) : chip_(&chip) {}
+  // With `together`, the two products run side by side on the cube, in one launch.
+  Draft(const Chip& chip, bool together) : chip_(&chip), together_(together), lent_(together) {}
 
   Tensor Reserve(const Layout& layout);
   // For an operand of the weight gradient, which is done with it before an image is written: takes
@@ -23,20 +24,24 @@ class Draft {
   void Zero(const Tensor& tensor);
   // An earlier copy of `from` into the workspace, with these strides and this dtype.
   const Tensor* FindPacked(const Tensor& from, const Layout& layout) const;
-  void Add(Stage stage, double microseconds, std::function<Launch()> launch);
+  // The launch takes `microseconds` on a `share` of the chip.
+  void Add(Stage stage, double microseconds, std::function<Launch()> launch, double share = 1);
 
   uint64_t workspace_bytes() const { return workspace_bytes_; }
+  bool together() const { return together_; }
   double Microseconds() const;
+  double Microseconds(Stage stage) const;
   Plan Finish() const;
 
  private:
   struct Step {
     Stage stage;
-    double microseconds;
+    double microseconds;             // Of the whole chip.
     std::function<Launch()> launch;  // Empty for a copy.
     Tensor from;
     Tensor to;
     bool repacks = false;  // Otherwise the fold kernel makes the copy.
+    double share = 1;
   };
 
   // The steps of each launch, in order.
@@ -46,7 +51,8 @@ class Draft {
   const Chip* chip_;
   std::vector<std::shared_ptr<const Step>> steps_;
   uint64_t workspace_bytes_ = 0;
-  bool lent_ = false;
+  bool together_;
+  bool lent_;
 };
 
 // A rough price, without the launch.

@@ -2,6 +2,8 @@
 // with more, and says which tensors go through the workspace. Every method that applies is priced.
 #include "op_host/conv/methods.h"
 
+#include <set>
+
 #include "op_host/conv/prices.h"
 #include "op_host/conv/views.h"
 #include "op_host/pool/avg_pool.h"
@@ -83,15 +85,22 @@ Image InBlocks(const Tensor& image, int64_t block) {
 
 class MethodSearch {
  public:
-  MethodSearch(const Draft& start, uint64_t workspace_limit, const Chip& chip)
-      : start_(start), workspace_limit_(workspace_limit), chip_(chip), best_(start) {}
+  MethodSearch(const Draft& start, uint64_t workspace_limit, uint32_t cube_cores, const Chip& chip)
+      : start_(start),
+        workspace_limit_(workspace_limit),
+        chip_(chip),
+        own_cores_(chip),
+        best_(start) {
+    own_cores_.vector_cores = chip.vector_cores * cube_cores / chip.cube_cores;
+    own_cores_.cube_cores = cube_cores;
+  }
 
   Draft Run(Product product) {
     SkipUnreadCells(product);
     TryCube(start_, product, {});
     if (best_price_ == kImpossible) throw std::logic_error("no patch fits this filter");
     limited_ = true;
-    TryVector(product);
+    if (!start_.together()) TryVector(product);
     TryPatches(product);
     TrySparse(product);
     for (const Widening& widening : Widenings(product)) TryCube(start_, product, widening);
@@ -284,7 +293,7 @@ class MethodSearch {
       shape.part_stride = result.strides[kPart];
       shape.result_dtype = result.dtype;
       const bool hopeless = draft.Microseconds() + LeastMicroseconds(shape) > best_price_;
-      return hopeless ? PricedLaunch{} : TileForCube(shape, parts, chip_);
+      return hopeless ? PricedLaunch{} : TileForCube(shape, parts, own_cores_);
     };
 
     const Tensor weight = Repeated(SplitAxis(product.weight, 0, product.groups), kPart, 1);
@@ -516,8 +525,10 @@ class MethodSearch {
                  Argument::Input(shape.for_weights ? operands.dst : operands.weights),
                  Argument::Output(shape.for_weights ? operands.weights : operands.dst)};
     if (operands.bias) arguments.push_back(Argument::Input(*operands.bias));
-    draft.Add(shape.for_weights ? Stage::kWeights : Stage::kImage, kernel.microseconds,
-              [launch = kernel.launch] { return launch; });
+    draft.Add(
+        shape.for_weights ? Stage::kWeights : Stage::kImage, kernel.microseconds,
+        [launch = kernel.launch] { return launch; },
+        Real(own_cores_.cube_cores) / chip_.cube_cores);
     // A filter's zeros spread a NaN to its neighbours, so they must save a fair amount.
     const double price = pads_filter ? 1.1 * draft.Microseconds() + 3 : draft.Microseconds();
     if (price >= best_price_) return;
@@ -528,6 +539,7 @@ class MethodSearch {
   const Draft& start_;
   const uint64_t workspace_limit_;
   const Chip& chip_;
+  Chip own_cores_;        // With their share of the bandwidth.
   bool limited_ = false;  // The plain method needs little, and is always allowed.
   Draft best_;
   double best_price_ = kImpossible;
@@ -542,10 +554,10 @@ void AddEmptySum(Draft& draft, const Product& product) {
   draft.Copy(Stage::kUnpack, bias, result);
 }
 
-}  // namespace
-
-Plan PlanProducts(const std::vector<Product>& products, const Chip& chip) {
-  Draft draft(chip);
+// With `weight_cores`, the weight gradient takes so many cube cores, and the other product the
+// rest.
+Draft DraftOf(const std::vector<Product>& products, uint32_t weight_cores, const Chip& chip) {
+  Draft draft(chip, weight_cores > 0);
   for (const Product& product : products) {
     if (product.Result().Count() == 0) continue;
     if (std::min({product.cells.Count(), product.windows.Count(), product.weight.Count()}) == 0) {
@@ -558,9 +570,32 @@ Plan PlanProducts(const std::vector<Product>& products, const Chip& chip) {
                            (products.size() - 1) * std::max(images[0], images[1]) +
                            2 * kMostPartialBytes / products.size();
     const Draft start = draft;
-    draft = MethodSearch(start, start.workspace_bytes() + share, chip).Run(product);
+    const uint32_t cores = product.target == Target::kWeight && weight_cores > 0
+                               ? weight_cores
+                               : chip.cube_cores - weight_cores;
+    draft = MethodSearch(start, start.workspace_bytes() + share, cores, chip).Run(product);
   }
-  return draft.Finish();
+  return draft;
+}
+
+}  // namespace
+
+// Side by side, two gradients save a launch, and fewer cores load each weight and leave a part.
+Plan PlanProducts(const std::vector<Product>& products, const Chip& chip) {
+  Draft best = DraftOf(products, 0, chip);
+  const double weight_us = best.Microseconds(Stage::kWeights);
+  const double input_us = best.Microseconds(Stage::kImage);
+  if (chip.is_host || weight_us == 0 || input_us == 0) return best.Finish();
+  const uint64_t most_bytes = best.workspace_bytes() + 2 * kMostPartialBytes;
+  const double even =
+      std::clamp(chip.cube_cores * weight_us / (weight_us + input_us), 1.0, chip.cube_cores - 1.0);
+  for (const auto cores :
+       std::set<uint32_t>{static_cast<uint32_t>(std::lround(even)), chip.cube_cores / 2}) {
+    const Draft together = DraftOf(products, cores, chip);
+    if (together.Microseconds() < best.Microseconds() && together.workspace_bytes() <= most_bytes)
+      best = together;
+  }
+  return best.Finish();
 }
 
 }  // namespace ascops

@@ -108,12 +108,15 @@ class RepackSearch {
       scalar += 50 * instructions;
     }
     if (trial_.TotalBytes() > chip_.ub_bytes) return kImpossible;
-    trial_.reorders = trial_.terms > 0 && std::any_of(trial_.axes, trial_.axes + trial_.rank, [](const RepackAxis& axis) {
-                        return !IsSummed(axis) && axis.local[0] != axis.local[1];
-                      });
+    trial_.reorders =
+        trial_.terms > 0 &&
+        std::any_of(trial_.axes, trial_.axes + trial_.rank, [](const RepackAxis& axis) {
+          return !IsSummed(axis) && axis.local[0] != axis.local[1];
+        });
     const double repeats = Real(trial_.elements[1]) / kRepeatFloats;
     const double gathering = trial_.reorders ? hardware::Of(chip_.regbase).gather_cycles : 0;
-    const double vector = repeats * (gathering + 2) + 3.0 * trial_.terms * trial_.elements[0] / kRepeatFloats;
+    const double vector =
+        repeats * (gathering + 2) + 3.0 * trial_.terms * trial_.elements[0] / kRepeatFloats;
     const double table = trial_.reorders ? 600 + (4 * repeats + 200) * trial_.rank : 0;
     const double busiest = std::max({memory, vector, scalar});
     const double others = memory + vector + scalar - busiest;

@@ -16,10 +16,9 @@ class CubeImageKernel : CubeJobs<T> {
   }
 
   // Phases differ in work, so every core takes a share of each.
-  __aicore__ inline void Run() {
+  __aicore__ inline void Run(int64_t own_block, int64_t blocks) {
     int64_t phases = 1;
     for (const ConvAxis& axis : shape_.axes) phases *= axis.Phases(shape_.to_cells);
-    const int64_t blocks = AscendC::GetBlockNum();
     for (int64_t phase = 0; phase < phases; ++phase) {
       this->EnterPhase(phase);
       part_chunks_ = Max<int64_t>(CeilDiv(chunks_, tiling_.parts), 1);
@@ -29,7 +28,7 @@ class CubeImageKernel : CubeJobs<T> {
         steps_[i] = (slides_[i].count > 1 ? slides_[i].dst_step : 1) * shape_.dst.cell[i];
       }
       stale_ = true;
-      const int64_t block = (AscendC::GetBlockIdx() + phase) % blocks;
+      const int64_t block = (own_block + phase) % blocks;
       this->RunTiles(*this, ShareOf(this->Slices() * patches_, block, blocks), part_chunks_);
     }
     kept_.Release();

@@ -57,4 +57,11 @@ struct CubeTiling {
   }
 };
 
+// Both gradients in one launch, each on its own cores.
+struct GradientsTiling {
+  CubeTiling weight;
+  CubeTiling input;
+  uint32_t weight_blocks;
+};
+
 }  // namespace ascops

@@ -13,10 +13,9 @@ class CubeWeightKernel : CubeJobs<T> {
                                      GM_ADDR weights, GM_ADDR /*bias*/, const CubeTiling& tiling)
       : CubeJobs<T>(pipe, src, dst, weights, tiling) {}
 
-  __aicore__ inline void Run() {
+  __aicore__ inline void Run(int64_t block, int64_t blocks) {
     this->EnterPhase(0);
-    const Range tiles =
-        ShareOf(this->Slices() * this->chunks_, AscendC::GetBlockIdx(), AscendC::GetBlockNum());
+    const Range tiles = ShareOf(this->Slices() * this->chunks_, block, blocks);
     part_patches_ = CeilDiv(this->patches_, tiling_.parts);
     this->RunTiles(*this, tiles, part_patches_);
     product_.Release();

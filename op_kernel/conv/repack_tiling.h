@@ -38,7 +38,9 @@ struct Repack {
   ASCOPS_SHARED uint32_t QueueBytes(uint32_t side) const {
     return (side == 0 ? terms : 1) * elements[side] * SizeOf(dtypes[side]) + kRepeatBytes;
   }
-  ASCOPS_SHARED uint32_t WideBytes() const { return 4 * Max(terms * elements[0], elements[1]) + kRepeatBytes; }
+  ASCOPS_SHARED uint32_t WideBytes() const {
+    return 4 * Max(terms * elements[0], elements[1]) + kRepeatBytes;
+  }
   // And the gathered tile's.
   ASCOPS_SHARED uint32_t TableBytes() const { return 4 * elements[1] + kRepeatBytes; }
   ASCOPS_SHARED uint32_t TotalBytes() const {
