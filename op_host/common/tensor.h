@@ -59,7 +59,7 @@ struct Tensor : Layout {
   static constexpr int kWorkspace = -1;
 
   int operand = kWorkspace;  // Its place among the tensors that the call reads or writes.
-  uint64_t offset = 0;       // In bytes, into the workspace.
+  uint64_t offset = 0;       // In bytes, into that tensor or the workspace.
   const char* name = "";
   bool labelled_channels_last = false;
 };

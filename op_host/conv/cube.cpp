@@ -105,13 +105,14 @@ struct Work {
 
 class CubeSearch {
  public:
-  CubeSearch(const ConvShape& shape, PartLimits parts, const Chip& chip)
+  CubeSearch(const ConvShape& shape, PartLimits parts, const Chip& chip, bool alone)
       : trial_(Untiled(shape)),
         sides_{Side(shape_.axes[0], shape.to_cells), Side(shape_.axes[1], shape.to_cells),
                Side(shape_.axes[2], shape.to_cells)},
         parts_(parts),
         chip_(chip),
         cores_(CoresForProduct(shape, chip.cube_cores, chip)),
+        alone_(alone),
         size_(SizeOf(shape.dtype)),
         strip_(kBlockBytes / size_) {
     trial_.tile.operand_buffers = QueueDepth(chip);
@@ -313,7 +314,7 @@ class CubeSearch {
     const int64_t slices =
         shape_.groups * trial_.parts * CeilDiv<int64_t>(shape_.dst_channels, trial_.slice);
     const int64_t tiles = slices * patch_count_;
-    const Core core(chip_, std::min<int64_t>(cores_, Min(Real(tiles) * phases, 1e9)));
+    const Core core = CoreFor(Real(tiles) * phases);
     // An average tile has `boxes` jobs with work in them, which add up to `full` whole chunks.
     double boxes = Real(CeilDiv<int64_t>(shape_.src_channels, trial_.chunk_channels));
     double full = Real(CeilDiv(shape_.src_channels, strip_) * strip_) / Real(terms_ * trial_.parts);
@@ -400,7 +401,7 @@ class CubeSearch {
     const int64_t patches = CeilDiv(patch_count_, parts);
     trial_.parts = CeilDiv(patch_count_, patches);
     const int64_t tiles = whole * trial_.parts;
-    const Core core(chip_, std::min(cores_, tiles));
+    const Core core = CoreFor(Real(tiles));
     const double jobs = Real(patches);
     const double rows = Real(Fractals(terms_));
     const double columns = Real(Fractals(trial_.slice));
@@ -433,6 +434,10 @@ class CubeSearch {
   static constexpr double kProductCycles = 200;
   static constexpr double kCopyCycles = 90;
   static constexpr double kStepCycles = 150;
+
+  Core CoreFor(double tiles) const {
+    return {chip_, alone_ ? static_cast<int64_t>(std::min(Real(cores_), tiles)) : cores_};
+  }
 
   // A CPU skips the terms that only fill a strip up, and with few channels most of a fractal.
   double UsedShare(double channel_fractals) const {
@@ -543,6 +548,7 @@ class CubeSearch {
   const PartLimits parts_;
   const Chip& chip_;
   const int64_t cores_;
+  const bool alone_;
   const int64_t size_;
   const int64_t strip_;
   std::vector<std::array<int64_t, 3>> patches_;
@@ -565,8 +571,8 @@ class CubeSearch {
 
 }  // namespace
 
-PricedLaunch TileForCube(const ConvShape& shape, PartLimits parts, const Chip& chip) {
-  return CubeSearch(shape, parts, chip).Run();
+PricedLaunch TileForCube(const ConvShape& shape, PartLimits parts, const Chip& chip, bool alone) {
+  return CubeSearch(shape, parts, chip, alone).Run();
 }
 
 }  // namespace ascops

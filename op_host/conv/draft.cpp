@@ -163,23 +163,32 @@ double Draft::Microseconds(Stage stage) const {
   return total;
 }
 
-// Each copy gets cores by its price, the cheapest first.
+// Each copy gets cores by its price: first the rough one, and then that of its tiles.
 Launch Draft::RepackLaunch(const std::vector<const Step*>& copies) const {
   const auto tiling = std::make_shared<RepackTiling>();
+  std::vector<double> prices;
+  prices.reserve(copies.size());
+  for (const Step* copy : copies) prices.push_back(copy->microseconds);
+  for (size_t round = 0; round < std::min<size_t>(copies.size(), 2); ++round) {
+    std::vector<uint32_t> cores(copies.size(), 1);
+    for (size_t given = copies.size(); given < chip_->vector_cores; ++given) {
+      size_t slowest = 0;
+      for (size_t i = 1; i < copies.size(); ++i) {
+        if (prices[i] * cores[slowest] > prices[slowest] * cores[i]) slowest = i;
+      }
+      ++cores[slowest];
+    }
+    for (size_t i = 0; i < copies.size(); ++i) {
+      const PricedRepack copy = TileRepack(copies[i]->from, copies[i]->to, cores[i], *chip_);
+      tiling->copies[i] = copy.tiling;
+      prices[i] = copy.core_cycles;
+    }
+  }
   Launch launch = {"conv_repack", false, 0, {}, tiling, {}};
-  double price_left = 0;
-  for (const Step* copy : copies) price_left += copy->microseconds;
   for (size_t i = 0; i < copies.size(); ++i) {
-    const Step& step = *copies[copies.size() - 1 - i];
-    const uint32_t cores_left = chip_->vector_cores - launch.blocks;
-    const double share = std::ceil(cores_left * step.microseconds / price_left - 0.3);
-    const auto most = static_cast<double>(cores_left - (copies.size() - 1 - i));
-    price_left -= step.microseconds;
-    tiling->copies[i] =
-        TileRepack(step.from, step.to, static_cast<uint32_t>(std::clamp(share, 1.0, most)), *chip_);
     launch.blocks += tiling->copies[i].blocks;
     launch.arguments.insert(launch.arguments.end(),
-                            {Argument::Input(step.from), Argument::Output(step.to)});
+                            {Argument::Input(copies[i]->from), Argument::Output(copies[i]->to)});
   }
   launch.describe = [tiling, count = copies.size()] {
     std::string text;

@@ -8,7 +8,7 @@
 namespace ascops {
 
 // Launches run stage by stage, so that all the products' copies can share some.
-enum class Stage : uint8_t { kFill, kPack, kWeights, kImage, kUnpack, kUnpackAgain };
+enum class Stage : uint8_t { kFill, kPrepack, kPack, kWeights, kImage, kUnpack, kUnpackAgain };
 
 class Draft {
  public:

@@ -7,6 +7,7 @@
 #include "op_host/conv/prices.h"
 #include "op_host/conv/views.h"
 #include "op_host/pool/avg_pool.h"
+#include "op_kernel/tile/cube_shape.h"
 
 namespace ascops {
 namespace {
@@ -104,6 +105,7 @@ class MethodSearch {
     TryPatches(product);
     TrySparse(product);
     for (const Widening& widening : Widenings(product)) TryCube(start_, product, widening);
+    TryRowPhases(product);
     return best_;
   }
 
@@ -293,7 +295,7 @@ class MethodSearch {
       shape.part_stride = result.strides[kPart];
       shape.result_dtype = result.dtype;
       const bool hopeless = draft.Microseconds() + LeastMicroseconds(shape) > best_price_;
-      return hopeless ? PricedLaunch{} : TileForCube(shape, parts, own_cores_);
+      return hopeless ? PricedLaunch{} : TileForCube(shape, parts, own_cores_, !start_.together());
     };
 
     const Tensor weight = Repeated(SplitAxis(product.weight, 0, product.groups), kPart, 1);
@@ -479,6 +481,50 @@ class MethodSearch {
     TryCube(draft, product, {});
   }
 
+  // Few channels of cells leave the cube narrow even in blocks. With the phases along H as channels
+  // too, one load of the windows serves them all. Each phase's filter is padded to the longest.
+  void TryRowPhases(Product product) {
+    const ConvAxis h = product.axes[1];
+    const Tensor weight = product.weight;
+    const int64_t channels = weight.sizes[1];
+    if (product.target != Target::kCells || product.groups > 1 || product.bias || h.stride == 1 ||
+        h.stride > h.taps || h.stride * channels > kFractalRows || h.dilation > 1 ||
+        h.cells % h.stride != 0)
+      return;
+    Draft draft = start_;
+    const int64_t front = CeilDiv(h.pad_front, h.stride);
+    const int64_t first_tap = front * h.stride - h.pad_front;
+    const int64_t taps = CeilDiv(first_tap + h.taps, h.stride);
+    product.axes[1] = AxisOf(h.windows, h.cells / h.stride, {taps, 1, front, 0});
+    const auto widened = [&](Sizes sizes, int64_t height, Dtype dtype) {
+      sizes[kChannel] *= h.stride;
+      sizes[kDepth + 1] = height;
+      return draft.Reserve(Dense(sizes, dtype, {0, 2, 3, 4, kChannel}));
+    };
+    product.weight = widened(weight.sizes, taps, product.dtype);
+    draft.Zero(product.weight);
+    for (int64_t tap = 0; tap < h.stride; ++tap) {
+      Tensor own =
+          Narrowed(weight, kDepth + 1, Range{0, CeilDiv(h.taps - tap, h.stride)}.Shifted(tap));
+      own.strides[kDepth + 1] *= h.stride;
+      const int64_t place = first_tap + tap;
+      const Tensor phase = Narrowed(product.weight, kChannel,
+                                    Range{0, channels}.Shifted(place % h.stride * channels));
+      draft.Copy(
+          Stage::kPrepack, own,
+          Narrowed(phase, kDepth + 1, Range{0, own.sizes[kDepth + 1]}.Shifted(place / h.stride)));
+    }
+    // Both are seen as [image][phase][channel][D][H][W].
+    Tensor cells = SplitAxis(product.cells, kDepth + 1, h.cells / h.stride);
+    for (Sizes* each : {&cells.sizes, &cells.strides})
+      std::rotate(each->begin() + 1, each->begin() + 4, each->begin() + 5);
+    product.cells = widened(product.cells.sizes, h.cells / h.stride, cells.dtype);
+    draft.Copy(Stage::kUnpackAgain, SplitAxis(product.cells, kChannel, h.stride), cells);
+    pads_every_filter_ = true;
+    TryCube(draft, product, {});
+    for (const Widening& widening : Widenings(product)) TryCube(draft, product, widening);
+  }
+
   // With one tap and a stride, most cells are zero. The cube makes the others, and spreading those
   // is the gradient of a pool of one cell.
   void TrySparse(Product product) {
@@ -530,6 +576,7 @@ class MethodSearch {
         [launch = kernel.launch] { return launch; },
         Real(own_cores_.cube_cores) / chip_.cube_cores);
     // A filter's zeros spread a NaN to its neighbours, so they must save a fair amount.
+    pads_filter = pads_filter || pads_every_filter_;
     const double price = pads_filter ? 1.1 * draft.Microseconds() + 3 : draft.Microseconds();
     if (price >= best_price_) return;
     best_price_ = price;
@@ -541,6 +588,7 @@ class MethodSearch {
   const Chip& chip_;
   Chip own_cores_;        // With their share of the bandwidth.
   bool limited_ = false;  // The plain method needs little, and is always allowed.
+  bool pads_every_filter_ = false;
   Draft best_;
   double best_price_ = kImpossible;
 };

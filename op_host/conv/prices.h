@@ -64,8 +64,8 @@ struct PartLimits {
 };
 
 // In cube.cpp and depthwise.cpp. The price is kImpossible if the kernel cannot use the strides, or
-// nothing fits.
-PricedLaunch TileForCube(const ConvShape& shape, PartLimits parts, const Chip& chip);
+// nothing fits. A kernel that is not `alone` in its launch gains no bandwidth from idle cores.
+PricedLaunch TileForCube(const ConvShape& shape, PartLimits parts, const Chip& chip, bool alone);
 PricedLaunch TileDepthwise(const ConvShape& shape, PartLimits parts, uint64_t src_bytes,
                            uint64_t dst_bytes, const Chip& chip);
 

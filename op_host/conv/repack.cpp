@@ -58,19 +58,22 @@ class RepackSearch {
     }
   }
 
-  Repack Run() {
-    // Half of the cores can use all the bandwidth, and start sooner.
-    for (const uint32_t blocks : {cores_, CeilDiv(cores_, 2U)}) {
+  PricedRepack Run() {
+    // Half of the chip's cores can use all the bandwidth, and start sooner.
+    for (const uint32_t blocks : {cores_, cores_ / 2}) {
       trial_.most_blocks = blocks;
       for (const int64_t elements : {1, 16, 64}) search_.Grow(WithBursts(elements));
+      if (cores_ < chip_.vector_cores) break;
     }
+    trial_.most_blocks = search_.best().most_blocks;
     search_.Refine();
-    return search_.best();
+    return {search_.best(), search_.best().busy_cycles * search_.best().blocks};
   }
 
  private:
   struct Trial : Repack {
     uint32_t most_blocks;
+    double busy_cycles;
   };
 
   // The smallest tile whose bursts are so long on both sides.
@@ -120,8 +123,9 @@ class RepackSearch {
     const double table = trial_.reorders ? 600 + (4 * repeats + 200) * trial_.rank : 0;
     const double busiest = std::max({memory, vector, scalar});
     const double others = memory + vector + scalar - busiest;
-    return core.LaunchMicroseconds() * chip_.mhz + others / 2 + table +
-           Real(CeilDiv<int64_t>(trial_.tiles, trial_.blocks)) * (busiest + 0.1 * others);
+    trial_.busy_cycles =
+        Real(CeilDiv<int64_t>(trial_.tiles, trial_.blocks)) * (busiest + 0.1 * others);
+    return core.LaunchMicroseconds() * chip_.mhz + others / 2 + table + trial_.busy_cycles;
   }
 
   // Places a tile in the UB in the order that it has in GM, each burst on a block. Returns the
@@ -183,7 +187,7 @@ bool CanRepack(const Layout& from, const Layout& to, const Chip& chip) {
          AxesOf(from, to).size() <= kMostRepackAxes;
 }
 
-Repack TileRepack(const Layout& from, const Layout& to, uint32_t cores, const Chip& chip) {
+PricedRepack TileRepack(const Layout& from, const Layout& to, uint32_t cores, const Chip& chip) {
   return RepackSearch(from, to, cores, chip).Run();
 }
 

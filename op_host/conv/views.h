@@ -24,7 +24,6 @@ inline Tensor Repeated(Tensor tensor, size_t axis, int64_t count) {
   return tensor;
 }
 
-// Only a tensor in the workspace can begin past 0.
 inline Tensor Narrowed(Tensor tensor, size_t axis, Range kept) {
   tensor.offset += kept.begin * tensor.strides[axis] * SizeOf(tensor.dtype);
   tensor.sizes[axis] = kept.size();
