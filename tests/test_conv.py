@@ -142,6 +142,48 @@ def test_each_method_is_chosen_and_right(name, made):
     assert re.search(word, plans)
 
 
+@pytest.mark.parametrize("soc", [A2, REGBASE])
+@pytest.mark.parametrize("layout", ["contiguous", "channels_last"])
+@pytest.mark.parametrize("transposed", [False, True])
+def test_both_gradients_share_a_launch(soc, layout, transposed):
+    layer = convolution([4, 48, 9, 9], 40, 3, 1, 1, dtype="bfloat16", transposed=transposed)
+    case = cases.build(layer | {"memory_format": layout})
+    with running_in(soc) as trace:
+        assert case.error_share(case.run()) <= 1
+    assert "conv_backprop" in [launch.kernel for launch in trace.launches]
+
+
+@pytest.mark.parametrize(
+    ("where", "images", "window"),
+    [("fast", 2, (7, 2, 3)), ("fast", 2, (11, 4, 2)), (A2, 8, (5, 2, 2)), (REGBASE, 8, (3, 2, 1))],
+)
+def test_a_stems_row_phases_become_channels(where, images, window):
+    layer = product(convolution([images, 3, 224, 224], 64, *window), "input")
+    case = cases.build(layer | {"memory_format": "channels_last", "dtype": "bfloat16"})
+    plan = ascops.explain(case.function, *case.args, soc=None if where == "fast" else where)
+    assert "row phases" in str(plan)
+    with running_in(where):
+        assert case.error_share(case.run()) <= 1
+
+
+@pytest.mark.parametrize(("small", "large"), [(2.0**-130, 2.0**100), (2.0**-66, 2.0**-64)])
+def test_subnormal_bfloat16_operands_and_products_count(mode, small, large):
+    x, weight = torch.full([1, 64, 8, 8], small), torch.full([64, 64, 1, 1], large)
+    with running_in(mode):
+        y = ascops.convolution(x.bfloat16(), weight.bfloat16(), None, [1], [0], [1], False, [0], 1)
+    assert y.double().eq(64 * small * large).all()
+
+
+def test_a_filter_padded_with_zeros_keeps_a_nan_nearby(mode):
+    x, weight = torch.randn(2, 3, 48, 224), torch.randn(16, 3, 7, 7)
+    x[0, 1, 20, 100] = math.nan
+    with running_in(mode):
+        got = ascops.convolution(x, weight, None, [2], [3], [1], False, [0], 1).isnan()
+    assert got[0, :, 9:12, 49:52].all()
+    got[0, :, 9:12, 16:96] = False
+    assert not got.any()
+
+
 @pytest.mark.parametrize(
     ("shape", "weight_shape", "stride", "padding", "dilation", "groups"),
     [

@@ -212,7 +212,7 @@ class MethodSearch {
         Dense(sizes, parts == 0 ? dtype : (parts == 1 ? image.dtype : Dtype::kFloat32), order);
     if (const Tensor* known = parts == 0 ? draft.FindPacked(image, layout) : nullptr)
       return Narrowed(*known, kW, {0, width});
-    const Tensor packed = parts == 0 ? draft.Borrow(layout) : draft.Reserve(layout);
+    Tensor packed = parts == 0 ? draft.Borrow(layout) : draft.Reserve(layout);
     if (parts > 0) {
       draft.Copy(Stage::kUnpack, Narrowed(packed, kW, {0, used}), image);
       return packed;
@@ -520,7 +520,7 @@ class MethodSearch {
       std::rotate(each->begin() + 1, each->begin() + 4, each->begin() + 5);
     product.cells = widened(product.cells.sizes, h.cells / h.stride, cells.dtype);
     draft.Copy(Stage::kUnpackAgain, SplitAxis(product.cells, kChannel, h.stride), cells);
-    pads_every_filter_ = true;
+    row_phases_ = true;
     TryCube(draft, product, {});
     for (const Widening& widening : Widenings(product)) TryCube(draft, product, widening);
   }
@@ -571,12 +571,17 @@ class MethodSearch {
                  Argument::Input(shape.for_weights ? operands.dst : operands.weights),
                  Argument::Output(shape.for_weights ? operands.weights : operands.dst)};
     if (operands.bias) arguments.push_back(Argument::Input(*operands.bias));
+    if (row_phases_) {
+      kernel.launch.describe = [rest = kernel.launch.describe] {
+        return "row phases as channels\n" + rest();
+      };
+    }
     draft.Add(
         shape.for_weights ? Stage::kWeights : Stage::kImage, kernel.microseconds,
         [launch = kernel.launch] { return launch; },
         Real(own_cores_.cube_cores) / chip_.cube_cores);
     // A filter's zeros spread a NaN to its neighbours, so they must save a fair amount.
-    pads_filter = pads_filter || pads_every_filter_;
+    pads_filter = pads_filter || row_phases_;
     const double price = pads_filter ? 1.1 * draft.Microseconds() + 3 : draft.Microseconds();
     if (price >= best_price_) return;
     best_price_ = price;
@@ -586,9 +591,9 @@ class MethodSearch {
   const Draft& start_;
   const uint64_t workspace_limit_;
   const Chip& chip_;
-  Chip own_cores_;        // With their share of the bandwidth.
-  bool limited_ = false;  // The plain method needs little, and is always allowed.
-  bool pads_every_filter_ = false;
+  Chip own_cores_;           // With their share of the bandwidth.
+  bool limited_ = false;     // The plain method needs little, and is always allowed.
+  bool row_phases_ = false;  // Set for the last method tried.
   Draft best_;
   double best_price_ = kImpossible;
 };

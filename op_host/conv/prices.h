@@ -104,7 +104,7 @@ inline double PartsMicroseconds(const ConvShape& shape, int64_t parts, const Chi
 
 template <typename Tiling, typename... Parts>
 Launch MakeConvLaunch(const char* kernel, const Tiling& tiling, int64_t blocks,
-                      Parts... description) {
+                      const Parts&... description) {
   const auto describe = [=] { return Text(description...); };
   return {kernel,  false, static_cast<uint32_t>(blocks), {}, std::make_shared<const Tiling>(tiling),
           describe};
