@@ -161,7 +161,7 @@ def test_a_stems_row_phases_become_channels(where, images, window):
     layer = product(convolution([images, 3, 224, 224], 64, *window), "input")
     case = cases.build(layer | {"memory_format": "channels_last", "dtype": "bfloat16"})
     plan = ascops.explain(case.function, *case.args, soc=None if where == "fast" else where)
-    assert "row phases" in str(plan)
+    assert "row phases" in str(plan) or where == "fast"  # A CPU's prices depend on the CPU.
     with running_in(where):
         assert case.error_share(case.run()) <= 1
 
