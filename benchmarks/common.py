@@ -1,10 +1,8 @@
-"""Choosing rows, timing in pairs, and summing up."""
+"""Choosing rows, and summing up."""
 
 import argparse
 import json
-import random
 import statistics
-import time
 from collections import defaultdict
 from pathlib import Path
 
@@ -29,30 +27,6 @@ def chosen_rows(arguments, for_npu=False):
         rows = model_rows(for_npu) if arguments.fresh is None else fresh_rows(arguments.fresh)
     words = arguments.k.split()
     return [row for row in rows if all(word in row["id"] + row["entry"] for word in words)]
-
-
-def paired_seconds(functions, budget=0.3):
-    """The median time of each. They take turns, so that a noisy spell hits them all alike."""
-    batches = []
-    for function in functions:
-        function()
-        start = time.perf_counter()
-        function()
-        batches.append(max(1, min(2000, int(0.004 / (time.perf_counter() - start)))))
-    samples = [[] for _ in functions]
-    deadline = time.perf_counter() + budget
-    turns = list(zip(functions, batches, samples, strict=True))
-    shuffler = random.Random(0)
-    while len(samples[0]) < 7 or time.perf_counter() < deadline:
-        shuffler.shuffle(turns)  # In a fixed order, one would always inherit the warmer L3.
-        for function, batch, taken in turns:
-            for _ in range(min(batch, 3)):  # Or each would start with the caches of the one before.
-                function()
-            start = time.perf_counter()
-            for _ in range(batch):
-                function()
-            taken.append((time.perf_counter() - start) / batch)
-    return [statistics.median(taken) for taken in samples]
 
 
 class Summary:

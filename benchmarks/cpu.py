@@ -3,10 +3,11 @@
 from pathlib import Path
 
 import torch
+from ascops._runtime.timing import paired_seconds
 from ascops._testing import cases
 
 from benchmarks.chart import draw
-from benchmarks.common import Summary, chosen_rows, paired_seconds, parser
+from benchmarks.common import Summary, chosen_rows, parser
 from benchmarks.tensors import on_tensors, with_aten
 
 

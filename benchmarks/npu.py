@@ -3,13 +3,11 @@
 import torch
 from ascops import adaptive_max_pool2d_backward, max_pool2d_with_indices_backward
 from ascops._ops.max_pool import gives_masks
+from ascops._runtime.timing import paired_seconds
 from ascops._testing import cases
 
-from benchmarks.common import Summary, chosen_rows, paired_seconds, parser
+from benchmarks.common import Summary, chosen_rows, parser
 from benchmarks.tensors import as_array, as_tensor, on_tensors, to_npu, why_no_npu, with_aten
-
-# Between two syncs, so that the cost of a sync is not what is measured.
-CALLS = 10
 
 
 def on_device(case):
@@ -24,15 +22,6 @@ def on_device(case):
         return to_npu(as_tensor(array.astype("int32") if narrows else array))
 
     return on_tensors(case, moved)
-
-
-def repeated(case):
-    def run():
-        for _ in range(CALLS):
-            case.run()
-        torch.npu.synchronize()
-
-    return run
 
 
 def main(argv=None):
@@ -53,12 +42,12 @@ def main(argv=None):
             print(f"{row['id']:<48} CANN wants a mask; set TORCH_NPU_USE_COMPATIBLE_IMPL=1")
             continue
         try:
-            repeated(with_aten(case))()
+            with_aten(case).run()
+            torch.npu.synchronize()
         except RuntimeError as error:
             print(f"{row['id']:<48} CANN refuses it: {str(error).splitlines()[0]}")
             continue
-        pair = paired_seconds([repeated(case), repeated(with_aten(case))])
-        ours, theirs = (seconds / CALLS for seconds in pair)
+        ours, theirs = paired_seconds([case.run, with_aten(case).run], wait=torch.npu.synchronize)
         print(
             f"{row['id']:<48} {ours * 1e6:>10.1f} {theirs * 1e6:>10.1f} {theirs / ours:>8.2f} "
             f"{case.compulsory_bytes(result) / ours / 1e9:>7.0f}",

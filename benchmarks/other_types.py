@@ -3,9 +3,9 @@
 import ascops
 import numpy as np
 import torch
+from ascops._runtime.timing import paired_seconds
 from ascops._testing import cases
 
-from benchmarks.common import paired_seconds
 from benchmarks.tensors import on_tensors, with_aten
 from benchmarks.workloads import average_pool, convolution, make_row, max_pool, mean, pad
 

@@ -113,7 +113,7 @@ def test_doctor_asks_for_a_rebuild_where_cann_is(version, too_old, tmp_path, mon
     ("version", "too_old"), [("2.7.1", True), ("2.9.0", False), ("2.10.0", False)]
 )
 def test_doctor_sees_a_torch_without_the_override(version, too_old, monkeypatch, capsys):
-    monkeypatch.setattr(_doctor, "_version", {"torch": version}.get)
+    monkeypatch.setattr(_doctor, "installed", {"torch": version}.get)
     main(["doctor"])
     assert ("install torch 2.9 or later" in capsys.readouterr().out) == too_old
 
@@ -136,7 +136,7 @@ AclDevice(cpu_library())
 
 
 def test_doctor_sees_torch_and_torch_npu_disagree(monkeypatch, capsys):
-    monkeypatch.setattr(_doctor, "_version", {"torch": "2.13.0+cpu", "torch_npu": "2.9.0"}.get)
+    monkeypatch.setattr(_doctor, "installed", {"torch": "2.13.0+cpu", "torch_npu": "2.9.0"}.get)
     assert main(["doctor"]) == 1
     assert "of the same release" in capsys.readouterr().out
 

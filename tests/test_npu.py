@@ -64,7 +64,7 @@ def test_a_model_gets_the_gradients_of_the_original_kernels():
     data = [x.to(NPU) for x in batch(0, 4, 16)]
     loss_of(theirs, *data).backward()
     ascops.torch.reset_stats()
-    with ascops.torch.enabled(NPU):
+    with ascops.torch.enabled(NPU, always=True):
         loss_of(ours, *data).backward()
     assert families_run() == FAMILIES
     assert not ascops.torch.stats().passed
@@ -72,6 +72,17 @@ def test_a_model_gets_the_gradients_of_the_original_kernels():
         # torch_npu's convolutions use HF32 by default, whose threshold is 2^-11 with peaks of 10x.
         bound = 10 * 2**-11 * expected.grad.cpu().abs().max().item()
         torch.testing.assert_close(got.grad.cpu(), expected.grad.cpu(), rtol=0, atol=bound)
+
+
+def test_a_profile_times_both_sides_on_the_device():
+    model, data = Net().to(NPU), [x.to(NPU) for x in batch(0, 2, 16)]
+    with ascops.torch.profile(model) as report:
+        loss_of(model, *data).backward()
+    assert str(report).startswith("Timed on npu")
+    rows = [row for row in report.rows if row.ours_us]
+    assert {family for family in FAMILIES for row in rows if family in row.operator} == FAMILIES
+    assert all(row.agrees and row.native_us for row in rows)
+    assert ("features.0", "convolution_backward") in {(row.module, row.operator) for row in rows}
 
 
 def test_the_benchmark_runs(tmp_path, capsys):

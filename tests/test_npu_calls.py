@@ -12,6 +12,8 @@ from ascops._runtime import library, torch_kind
 from ascops._runtime.call import cached_plan
 from ascops._runtime.library import Library, outputs_last
 from ascops.torch._replacement import REPLACEMENTS
+from ascops.torch import _graphs, _profile
+from torch.fx.experimental.proxy_tensor import make_fx
 
 from tests.conftest import STAND_IN
 from tests.test_npu_stand_in import FRACTAL_NZ, device
@@ -90,18 +92,67 @@ def test_emulate_leaves_npu_data_on_the_device():
 
 
 @pytest.mark.parametrize("arguments", [(), (1,)])
-def test_the_override_takes_small_calls_and_restores_torch_npus_kernels(arguments):
+def test_the_override_takes_calls_and_restores_torch_npus_kernels(arguments):
     x = torch.ones(2, 3).to("npu")
-    with ascops.torch.enabled():
+    with ascops.torch.enabled(always=True):
         assert recorded(x.mean, *arguments)[1][-1][0] == "launch"
     with ascops.torch.enabled("cpu"):
         assert recorded(x.mean, *arguments)[1][0][0] == "original"
     assert recorded(x.mean, *arguments)[1][0][0] == "original"
 
 
+def test_by_default_a_small_call_is_passed_on_without_draining_the_queue():
+    small, large = torch.ones(1, 2, 8, 8).to("npu"), torch.ones(16, 32, 64, 64).to("npu")
+    with ascops.torch.enabled():
+        _, events = recorded(torch.nn.functional.avg_pool2d, small, 3, 1)
+        assert [event[0] for event in events] == ["plan", "original"]
+        assert recorded(torch.nn.functional.avg_pool2d, large, 3, 1)[1][-1][0] == "launch"
+
+
+@pytest.mark.parametrize(
+    ("settings", "taken"),
+    [({}, False), ({"operators": ["pad", "convolution"]}, True), ({"always": True}, True)],
+)
+def test_convolutions_stay_with_cann_unless_asked_for(settings, taken):
+    # On a CPU the default rule would take this one.
+    x, weight = torch.ones(8, 32, 32, 32).to("npu"), torch.ones(64, 1, 5, 5).to("npu")
+
+    def convolve(images):
+        return torch.conv2d(images, weight, groups=32)
+
+    with ascops.torch.enabled(**settings):
+        assert (recorded(convolve, x)[1][-1][0] == "launch") == taken
+    graph = make_fx(convolve)(x)
+    _graphs._rewrite(ascops.torch.backend(**settings).policy, graph.graph)
+    assert ("ascops" in str(graph.graph)) == taken
+
+
+def test_saved_choices_are_for_the_npu_and_may_take_a_convolution(tmp_path, monkeypatch):
+    layer, x = torch.nn.Conv2d(2, 2, 3).to("npu"), torch.ones(1, 2, 5, 5).to("npu")
+    monkeypatch.setattr(_profile, "microseconds", lambda device, *calls: [100, 200])
+    for model, data, name in ((layer, x, "npu"), (torch.nn.AvgPool2d(2), x.cpu(), "cpu")):
+        with ascops.torch.profile(model) as report:
+            model(data)
+        report.save(tmp_path / name)
+    with ascops.torch.enabled(choices=tmp_path / "npu"), torch.no_grad():
+        assert recorded(layer, x)[1][-1][0] == "launch"
+        assert recorded(layer, x[..., :4])[1][-1][0] == "original"
+    for devices, name in ((None, "cpu"), ("cpu", "npu")):
+        with pytest.raises(ValueError, match=f"is for the device {name}"):
+            ascops.torch.enable(devices, choices=tmp_path / name)
+
+
+def test_a_profile_waits_for_the_tensors_device():
+    x = torch.ones(3, 5).to("npu:1")
+    with ascops.torch.profile(torch.nn.Identity()):
+        _, events = recorded(x.mean, 1)
+    assert events[-1] == ("synchronize", 1)
+    assert {"launch", "original"} <= {event[0] for event in events}
+
+
 def test_an_unsupported_call_goes_to_torch_npus_kernel():
     x = torch.ones([2] * 9).to("npu")
-    with ascops.torch.enabled("npu"):
+    with ascops.torch.enabled("npu", always=True):
         result, events = recorded(x.mean, [0, 2, 4, 6, 8])
     assert events[-1] == ("original", "aten::mean.dim")
     assert result.cpu().equal(torch.ones([2] * 4))

@@ -102,10 +102,11 @@ class Device(_DummyBackendModule):
     def current_stream(self, place=None):
         return self.streams[self.index if place is None else place.index]
 
-    def synchronize(self):
-        self.current_stream().synchronize()
+    def synchronize(self, place=None):
+        self.events.append(("synchronize", self.index if place is None else place.index))
+        self.current_stream(place).synchronize()
 
-    def get_device_name(self):
+    def get_device_name(self, index=None):
         return "the recording stand-in, which is no NPU"
 
     def get_amp_supported_dtype(self):

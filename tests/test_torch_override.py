@@ -1,6 +1,7 @@
 """`enable`, `disable`, `enabled` and `stats`."""
 
 import copy
+import platform
 import subprocess
 import sys
 import warnings
@@ -201,7 +202,7 @@ def test_a_torch_without_get_kernel_is_refused_clearly(monkeypatch):
 
 
 def test_by_default_the_cpu_takes_only_what_it_wins():
-    large = torch.randn(512, 1024)
+    large = torch.randn(4096, 1024)
     with enabled():
         large.mean(1)
         large[:2].half().mean(1)
@@ -220,26 +221,16 @@ def test_by_default_the_cpu_takes_only_what_it_wins():
         (torch.nn.ReflectionPad2d(1), True, False),
         (torch.nn.AvgPool2d(2), False, True),
         (torch.nn.AvgPool2d(2), True, False),
-        (torch.nn.AvgPool2d(3, 1), True, True),
-        (torch.nn.AdaptiveMaxPool2d(4), False, False),
-        (torch.nn.Conv2d(32, 32, 1), False, False),
+        (torch.nn.Conv2d(32, 32, 3), False, False),
+        (torch.nn.Conv2d(32, 64, 5, groups=32), False, platform.machine() == "x86_64"),
     ],
 )
-def test_which_float32_gradients_the_default_takes(layer, channels_last, taken):
-    x = torch.randn(4, 32, 32, 32, requires_grad=True)
-    loss = layer(x.movedim(-1, 1) if channels_last else x).sum()
+def test_which_gradients_the_default_takes(layer, channels_last, taken):
+    x = torch.randn(8, 32, 32, 32, requires_grad=True)
+    loss = layer(x.movedim(-1, 1) if channels_last else x).square().sum()
     with enabled():
         loss.backward()
     assert (stats().ran.total(), stats().passed.total()) == (taken, not taken)
-
-
-@pytest.mark.parametrize("tuned", [False, True])
-def test_16_bit_convolutions_are_taken_where_pytorch_has_no_tuned_kernel(monkeypatch, tuned):
-    monkeypatch.setattr(ascops.torch._ops.conv, "has_onednn_convolution", lambda dtype: tuned)
-    layer = torch.nn.Conv2d(32, 32, 3).bfloat16()
-    with enabled():
-        layer(torch.randn(1, 32, 32, 32).bfloat16()).sum().backward()
-    assert stats().ran.total() == (not tuned)
 
 
 def gradients(model, *data):

@@ -3,6 +3,7 @@
 #include <memory>
 #include <sstream>
 
+#include "hardware/figures.h"
 #include "op_host/common/default_rule.h"
 
 namespace ascops {
@@ -154,8 +155,8 @@ const char* ascopsDescribeExecutor(const aclOpExecutor* executor) {
     const Plan& plan = *Open(executor).plan;
     const Chip& chip = Open(executor).chip;
     json << R"({"workspace_bytes": )" << plan.workspace_bytes << R"(, "price_us": )"
-         << plan.price_us << R"(, "peer_us": )" << PeerMicroseconds(plan, chip) << R"(, "reason": )"
-         << Quoted(ExpectsWin(plan, chip, 0).reason) << R"(, "launches": [)";
+         << OurMicroseconds(plan) << R"(, "peer_us": )" << PeerMicroseconds(plan, chip)
+         << R"(, "reason": )" << Quoted(ExpectsWin(plan, chip, 0).reason) << R"(, "launches": [)";
     for (const Launch& launch : plan.launches) {
       json << (&launch == plan.launches.data() ? "" : ", ") << R"({"kernel": )"
            << Quoted(launch.kernel) << R"(, "cores": )" << launch.blocks << R"(, "plan": )"
@@ -172,6 +173,12 @@ const char* ascopsDescribeChip() {
     const Chip& chip = backend::CurrentChip();
     json << R"({"name": ")" << chip.name << R"(", "kernels": ")" << chip.kernels
          << R"(", "vector_cores": )" << chip.vector_cores << R"(, "regbase": )"
-         << (chip.regbase ? "true" : "false") << '}';
+         << (chip.regbase ? "true" : "false") << R"(, "bytes_per_us": )"
+         << 1000 * chip.hbm_gb_per_s;
+    // Each cycle, a cube adds to 16 x 16 sums.
+    const int64_t sums_per_us = int64_t{256} * chip.cube_cores * chip.mhz;
+    json << R"(, "multiply_adds_per_us": {"float16": )" << 16 * sums_per_us << R"(, "bfloat16": )"
+         << 16 * sums_per_us << R"(, "float32": )"
+         << hardware::Of(chip.regbase).float_depth_per_cycle * sums_per_us << "}}";
   });
 }

@@ -12,6 +12,8 @@ double PeerMicroseconds(const Plan& plan, const Chip& chip) {
   return plan.peer.price_us / static_cast<double>(threads);
 }
 
+double OurMicroseconds(const Plan& plan) { return plan.price_us * plan.peer.price_scale; }
+
 Verdict ExpectsWin(const Plan& plan, const Chip& chip, double overhead_us) {
   constexpr double kMargin = 1.25;  // Both prices are rough.
   if (plan.launches.empty()) return {false, "there is no work"};
@@ -20,7 +22,7 @@ Verdict ExpectsWin(const Plan& plan, const Chip& chip, double overhead_us) {
   }
   if (plan.peer.price_us == 0) return {false, plan.peer.grounds};
   if (plan.price_us == 0) return {false, "the plan has no price"};
-  const double saved_us = PeerMicroseconds(plan, chip) - kMargin * plan.price_us;
+  const double saved_us = PeerMicroseconds(plan, chip) - kMargin * OurMicroseconds(plan);
   if (saved_us <= 0) {
     return {false, chip.is_host ? "PyTorch's CPU kernel is as fast" : "CANN should be as fast"};
   }

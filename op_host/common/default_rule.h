@@ -15,7 +15,8 @@ struct Verdict {
 // For a plan from CheckAndPlan. `overhead_us` is what the caller's way into ascops adds to a call.
 Verdict ExpectsWin(const Plan& plan, const Chip& chip, double overhead_us);
 
-// The peer's price for as many of a CPU's threads as the plan's own price assumes.
+// The two prices that it compares. On a CPU, both are for as many threads as the planner assumes.
+double OurMicroseconds(const Plan& plan);
 double PeerMicroseconds(const Plan& plan, const Chip& chip);
 
 }  // namespace ascops

@@ -1,6 +1,8 @@
 // What problems need to price their peer (see default_rule.h).
 #pragma once
 
+#include <algorithm>
+
 #include "op_host/common/chip.h"
 #include "op_host/common/plan.h"
 
@@ -18,10 +20,14 @@ inline bool IsRowMajor(const Layout& tensor) {
   return true;
 }
 
-// PyTorch's CPU kernel, from its nanoseconds on one thread. `python -m benchmarks.default_rule`
-// compares these prices with timings.
-inline Peer PyTorchKernel(double nanoseconds) {
-  return {nanoseconds / 1000, "PyTorch's CPU kernel is slower"};
+inline bool HasChannelsLast(const Layout& tensor) {
+  return tensor.rank() > 2 && tensor.sizes[1] > 1 && tensor.strides[1] == 1 && !IsRowMajor(tensor);
+}
+
+// PyTorch's CPU kernel. Its nanoseconds and our scale were both fitted to one thread of a Zen 5
+// with PyTorch 2.13; `python -m benchmarks.default_rule` compares them with new timings.
+inline Peer PyTorchKernel(double nanoseconds, double price_scale) {
+  return {nanoseconds / 1000, "PyTorch's CPU kernel is slower", price_scale};
 }
 
 // Adds up the kernels that CANN's source runs for one call. Each is taken to be as quick as CANN's
@@ -59,13 +65,14 @@ class CannKernels {
 
   Peer Total() const {
     if (grounds_ == nullptr) return {0, "CANN makes one pass too"};
-    return {main_us_ + extra_us_, grounds_};
+    return {main_us_ + extra_us_, grounds_, kPriceScale};
   }
 
  private:
   // From the published times of Cast and Add, and of the smallest calls.
   static constexpr double kBestShare = 0.85;
   static constexpr double kLaunchUs = 4;
+  static constexpr double kPriceScale = 0.8;  // Strict mode's estimates over the planners' prices.
 
   double Microseconds(double bytes) const {
     return kLaunchUs + bytes / (kBestShare * chip_.hbm_gb_per_s * 1000);

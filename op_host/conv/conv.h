@@ -21,6 +21,7 @@ struct Conv {
 
   Shapes OutputShapes() const;
   Plan PlanFor(const Outputs& outputs, const Chip& chip) const;
+  Peer PeerCost(const Outputs& outputs, const Chip& chip) const;
 };
 
 // The outputs are the gradients of the input, the weight and the bias.
@@ -40,6 +41,7 @@ struct ConvGrad {
 
   Shapes OutputShapes() const;
   Plan PlanFor(const Outputs& outputs, const Chip& chip) const;
+  Peer PeerCost(const Outputs& outputs, const Chip& chip) const;
 
  private:
   Conv Forward() const {

@@ -1,12 +1,29 @@
 // What a pad gradient costs in CANN and in PyTorch.
 #include "op_host/common/peer.h"
 
+#include <cmath>
+
 #include "op_host/pad/pad_grad.h"
 
 namespace ascops {
+namespace {
+
+// It uses vectors only across channels that lie last.
+Peer PyTorchPad(const Layout& grad, bool has_vectors, const Chip& chip) {
+  constexpr double kPriceScale = 0.3;
+  if (grad.Count() == 0) return {};
+  const bool narrow = SizeOf(grad.dtype) == 2;
+  const auto run = static_cast<double>(has_vectors ? grad.sizes[1] : grad.sizes.back());
+  const double leftover = narrow ? 0.33 * std::fmod(run, chip.costs->lanes) : 0;
+  const double plain_ns = narrow ? 4 + 1.24 * run : 0.9 + 0.86 * run;
+  const double run_ns = has_vectors ? 1.35 + 0.125 * run + leftover : plain_ns;
+  return PyTorchKernel(run_ns * ElementsOf(grad) / run, kPriceScale);
+}
+
+}  // namespace
 
 Peer PadGrad::PeerCost(const Outputs& /*outputs*/, const Chip& chip) const {
-  if (chip.is_host) return PyTorchKernel(ElementsOf(grad) * (input.strides.back() == 1 ? 1 : 0.1));
+  if (chip.is_host) return PyTorchPad(grad, axes > 1 && HasChannelsLast(input), chip);
   CannKernels cann(chip, BytesOf(grad) + BytesOf(input));
   cann.Pack(grad);
   if (chip.regbase) return cann.Total();

@@ -63,6 +63,8 @@ struct AdaptiveAvgPool {
     return PlanAdaptiveAverage(input, *outputs[0], axes, /*gradient=*/false, chip);
   }
 
+  Peer PeerCost(const Outputs& outputs, const Chip& chip) const;
+
   static Sizes AdaptiveShape(const Tensor& input, const Sizes& counts) {
     Sizes shape = input.sizes;
     for (size_t i = 0, axis = shape.size() - counts.size(); i < counts.size(); ++i, ++axis) {
@@ -94,6 +96,8 @@ struct AdaptiveAvgPoolGrad {
     RequireLikeInput(*outputs[0], input);
     return PlanAdaptiveAverage(*outputs[0], grad, axes, /*gradient=*/true, chip);
   }
+
+  Peer PeerCost(const Outputs& outputs, const Chip& chip) const;
 };
 
 }  // namespace ascops

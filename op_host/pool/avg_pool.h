@@ -82,6 +82,8 @@ struct AvgPool {
     return PlanAvgPool(input, *outputs[0], Windows(), counts_padding, divisor, chip);
   }
 
+  Peer PeerCost(const Outputs& outputs, const Chip& chip) const;
+
   WindowAxes Windows() const { return PoolWindows(axes, kernel_size, stride, padding); }
 };
 

@@ -6,14 +6,13 @@ import re
 import subprocess
 import sys
 from collections.abc import Iterator
-from importlib import metadata
 from pathlib import Path
 from typing import NamedTuple
 
 from ascops._runtime.acl import AclDevice
 from ascops._runtime.errors import AclnnError
 from ascops._runtime.library import FOLDER, cpu_library, npu_library
-from ascops._runtime.versions import can_override, release
+from ascops._runtime.versions import can_override, installed, release
 
 _REINSTALL = "run `pip install --force-reinstall --no-deps --no-cache-dir .` in the source folder"
 _SET_ENV = "source CANN's set_env.sh"
@@ -32,14 +31,6 @@ class Finding(NamedTuple):
         return f"{self.topic:<11}{self.found}" + (f"\n  to fix:  {self.fix}" if self.fix else "")
 
 
-def _version(package: str) -> str | None:
-    """Read without importing, since a broken torch_npu can take the process down."""
-    try:
-        return metadata.version(package)
-    except metadata.PackageNotFoundError:
-        return None
-
-
 def _has_driver() -> bool:
     return any(Path("/dev").glob("davinci[0-9]*"))
 
@@ -47,8 +38,8 @@ def _has_driver() -> bool:
 def _packages() -> Iterator[Finding]:
     yield Finding("system", f"{platform.platform()}, Python {platform.python_version()}")
     for package in ("ascops", "numpy", "ml_dtypes"):
-        yield Finding(package, _version(package) or "not installed by pip")
-    torch, torch_npu = _version("torch"), _version("torch_npu")
+        yield Finding(package, installed(package) or "not installed by pip")
+    torch, torch_npu = installed("torch"), installed("torch_npu")
     upgrade = "install torch 2.9 or later for ascops.torch.enable(); the rest works from 2.7.1"
     fix = upgrade if torch and not can_override(torch) else None
     yield Finding("torch", torch or "not installed (optional)", fix)

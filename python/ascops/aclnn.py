@@ -61,6 +61,7 @@ def _bind(entry: str) -> api.Function:
         inputs, attributes = operator.bind([given.pop(each.name) for each in before], {})
         return api.call(operator, inputs, attributes, tuple(given.values()))
 
+    request.__name__ = entry
     request.__signature__ = Signature(before)  # type: ignore[attr-defined]
     operator, function = Operator(request), api.untraced(invoke)
     function.__name__ = function.__qualname__ = entry

@@ -29,10 +29,10 @@ def surely(condition: Any) -> bool:
 
 def tensor_obstacle(dtypes: Sequence[str], first: Array, *others: Array) -> str | None:
     """For tensors that must all have the same dtype, and one of these."""
-    if named(first.dtype) not in dtypes:
-        return f"dtype {first.dtype}"
+    if named(dtype := first.dtype) not in dtypes:
+        return f"dtype {dtype}"
     for tensor in (first, *others):
-        if tensor.dtype != first.dtype:
+        if tensor.dtype is not dtype:
             return "mixed dtypes"
         # There is no work to take over, and PyTorch has its own rules for which axes may be empty.
         if surely(tensor.numel() == 0):

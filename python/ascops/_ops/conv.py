@@ -1,5 +1,6 @@
 """Convolution and its gradients."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, partial, wraps
@@ -63,10 +64,9 @@ def _in_hf32(exact: Operator) -> Operator:
 
 def _in_torch(exact: Operator, first: Array) -> Operator:
     """On an NPU, aten's operator may round float32 to HF32, and so may we in its place."""
-    import torch
-
-    npu: Any = first.device.type == "npu" and first.itemsize == 4 and vars(torch)["npu"]
-    return _in_hf32(exact) if npu and npu.conv.allow_hf32 else exact
+    if first.is_cpu or first.device.type != "npu" or first.itemsize != 4:
+        return exact
+    return _in_hf32(exact) if sys.modules["torch"].npu.conv.allow_hf32 else exact
 
 
 def _forward_derivative(call: Any, grad: Array) -> dict[str, Array]:
@@ -124,7 +124,7 @@ def _obstacle(input: Array, weight: Array, other: Array, *attributes: Any) -> st
     _, padding, _, transposed, output_padding, _ = attributes
     if len(padding) not in (1, weight.dim() - 2):
         return "padding for each side"
-    if not transposed and any(amount != 0 for amount in output_padding):
+    if not transposed and any(output_padding):
         return "output_padding"
     return tensor_obstacle(CORE_FLOATS, input, weight, *([] if other is None else [other]))
 

@@ -13,7 +13,7 @@ from ascops._runtime.arguments import Array
 from ascops._runtime.errors import RUNTIME_ERROR, AclnnError
 from ascops._runtime.kind import KINDS, Key, Kind
 from ascops._runtime.library import Library
-from ascops._runtime.numpy_kind import ARRAYS
+from ascops._runtime.numpy_kind import ARRAYS, laid_out
 from ascops._runtime.spec import Spec
 
 _ALREADY_INITIALIZED = 100002
@@ -89,8 +89,7 @@ class AclDevice:
     def download(self, array: "AclArray") -> Array:
         memory = np.empty(array.spec.span(), array.spec.dtype)
         self._copy(memory.ctypes.data, array.address, array.size, _DEVICE_TO_HOST)
-        strides = [step * memory.itemsize for step in array.spec.strides]
-        return np.ndarray(array.spec.shape, memory.dtype, memory, 0, strides)
+        return laid_out(array.spec, memory)
 
 
 class AclArray:

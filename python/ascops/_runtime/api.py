@@ -64,7 +64,7 @@ def operator(name: str = "", **fields: Any) -> Callable[[Callable[..., Request]]
             if out is not None and (not isinstance(outs, tuple | list) or len(outs) != count):
                 raise TypeError(f"out must be a tuple of {count} arrays, or None for some")
             inputs, attributes = record.bind(args, kwargs)
-            return call(record, inputs, attributes, outs)
+            return _CALLERS.get(type(inputs[0]), call)(record, inputs, attributes, outs)
 
         function: Any = untraced(invoke)
         function.__name__ = function.__qualname__ = record.name

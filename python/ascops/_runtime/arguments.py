@@ -21,20 +21,29 @@ def _index(value: Any) -> Any:
 
 def as_int(value: Any, name: str) -> Any:
     try:
-        return _index(value)
+        return value if type(value) is int else _index(value)
     except TypeError:
         raise TypeError(f"{name} must be an integer, not {value!r}") from None
 
 
 def as_ints(values: Any, name: str, count: int = 1) -> Ints:
     """A lone integer stands for `count` of itself, as in aten."""
+    if type(values) is list or type(values) is tuple:
+        for value in values:
+            if type(value) is not int:
+                break
+        else:
+            return tuple(values)
     try:
-        if type(values) not in (list, tuple):
-            if not isinstance(values, Iterable) or getattr(values, "ndim", 1) == 0:
-                return (_index(values),) * count
-            if isinstance(values, str | bytes):
-                raise TypeError
-        return tuple([value if type(value) is int else _index(value) for value in values])
+        if (
+            type(values) is int
+            or not isinstance(values, Iterable)
+            or getattr(values, "ndim", 1) == 0
+        ):
+            return (_index(values),) * count
+        if isinstance(values, str | bytes):
+            raise TypeError
+        return tuple(map(_index, values))
     except TypeError:
         raise TypeError(f"{name} must be an integer or a list of them, not {values!r}") from None
 
@@ -56,7 +65,7 @@ def as_text(value: Any, name: str) -> str:
 
 
 def as_bools(values: Any, name: str) -> Bools:
-    if not isinstance(values, Iterable):
+    if type(values) is not list and not isinstance(values, Iterable):
         raise TypeError(f"{name} must be a list of bools, not {values!r}")
     return tuple([as_bool(value, name) for value in values])
 

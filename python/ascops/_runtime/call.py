@@ -1,13 +1,12 @@
 """Runs an operator: a cached plan, the outputs, and one foreign call."""
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from ctypes import c_void_p
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 from ascops._runtime.arguments import Array
-from ascops._runtime.explain import Explanation, PlannedLaunch
 from ascops._runtime.kind import Kind
 from ascops._runtime.library import ENTRIES, Library, cpu_library
 from ascops._runtime.record import Operator, Output, Request
@@ -15,6 +14,9 @@ from ascops._runtime.spec import Spec
 from ascops._runtime.trace import Launch, current_scope
 
 Specs = list[Spec | None]
+# What Python adds to a call in a model, where caches are cold. On an NPU it also drains torch_npu's
+# task queue, at a cost that nobody has measured.
+_CPU_OVERHEAD_US, _NPU_OVERHEAD_US = 15, 50
 
 
 def _seen_by(request: Request, values: Sequence[Any]) -> list[Any]:
@@ -41,7 +43,9 @@ def _outputs(library: Library, request: Request, given: Specs, resizes: bool) ->
 
 class Plan:
     def __init__(self, kind: Kind, operator: Operator, attributes: Any, *described: Any) -> None:
-        keys, out_keys, contiguous, soc, runs = described
+        keys, out_keys, contiguous, scope = described
+        self.soc: str | None = scope and scope[0]
+        runs = not scope or scope[1]
         inputs, given = ([key and kind.spec(key) for key in each] for each in (keys, out_keys))
         for name, spec in zip(operator.inputs, inputs, strict=True):
             if spec is None and operator.signature.parameters[name].annotation is Spec:
@@ -49,17 +53,19 @@ class Plan:
         place = kind.place([key for key in keys + out_keys if key])
         self.device = kind.device(place) if runs else None
         library = self.device.library if self.device else cpu_library()
-        request = operator.request(**operator.by_name(inputs, attributes))
+        request = self._asked = operator.request(**operator.by_name(inputs, attributes))
         if contiguous and request.outputs:
             plain = tuple(output and Output(output.dtype) for output in request.outputs)
             request = request._replace(outputs=plain)
-        with self.device.activated() if self.device else cpu_library().planning_for(soc):
+        with self.device.activated() if self.device else cpu_library().planning_for(self.soc):
             self.chip = library.chip()
             self.request = request = request.route(request, self.chip) if request.route else request
             given = given or [None] * operator.results
             outputs = _outputs(library, request, given, kind.resizes_empty_outs)
             arguments = _seen_by(request, [*request.arguments, *outputs])
             self.executor = library.first_phase(request.entry, arguments)
+        self.operator, self.attributes = operator, attributes
+        self.inputs, self.outputs = inputs, outputs
         # For each address that the executor takes: which array, and how much of it is touched.
         numbers, unread = {id(x): i for i, x in enumerate(inputs)}, set(map(id, request.unread))
         self.reads = [
@@ -72,36 +78,49 @@ class Plan:
             for i, spec in enumerate(outputs)
             if spec
         ]
-        self.no_results = [None] * len(outputs)
         self.pack = struct.Struct(f"{len(self.reads) + len(self.writes)}P").pack
         # A copy without argtypes, since converting by them takes longer than a small kernel.
         self.launch = library.c["ascopsRunExecutor"]
         size = self.executor.workspace_bytes
         self.workspace = kind.allocator(Spec.dense((size,), "uint8"), place) if size else None
 
-    def explain(self) -> Explanation:
-        launches = tuple(PlannedLaunch(**launch) for launch in self.executor.describe()["launches"])
-        request, size = self.request, self.executor.workspace_bytes
-        return Explanation(self.chip.name, request.entry, request.notes, launches, size)
+    @cached_property
+    def call(self) -> str:
+        """Names the call, however it was spelled."""
+        arguments = (list(x) if type(x) is tuple else x for x in self._asked.arguments)
+        return f"{self.operator.name}({', '.join(map(str, arguments))})"
+
+    @cached_property
+    def why_not_by_default(self) -> str | None:
+        """Why the default rule leaves this call to PyTorch or CANN, if it does."""
+        on_npu = self.device or self.soc
+        return self.executor.why_no_win(_NPU_OVERHEAD_US if on_npu else _CPU_OVERHEAD_US)
+
+    def compulsory_bytes(self) -> int:
+        read = (self.inputs[source] for source, _ in self.reads if source is not None)
+        return sum(spec.payload_bytes() for spec in (*read, *self.outputs) if spec)
 
 
 cached_plan: Any = lru_cache(1024)(Plan)
+Judge = Callable[[Plan], str | None]  # Why a call should not run, if it should not.
 
 
 def _launch(plan: Plan, kind: Kind, arrays: list[Array], targets: list[Array]) -> Any:
     """Returns the results, or None after putting a copy in the place of an array that needs one."""
-    addresses, results = [], plan.no_results.copy()
+    addresses, results = [], [None] * len(plan.outputs)
     for source, span in plan.reads:
-        addresses.append(0 if source is None else kind.address(arrays[source], span))
-        if addresses[-1] is None and source is not None:
+        address = 0 if source is None else kind.address(arrays[source], span)
+        if address is None and source is not None:
             arrays[source] = kind.copy(arrays[source])
             return None
+        addresses.append(address)
     for i, span, allocate in plan.writes:
         result = results[i] = allocate() if allocate else targets[i]
-        addresses.append(kind.pointer(result) if allocate else kind.address(result, span))
-        if addresses[-1] is None:
+        address = kind.pointer(result) if allocate else kind.address(result, span)
+        if address is None:
             targets[i] = kind.copy(result)
             return None
+        addresses.append(address)
     workspace = plan.workspace and plan.workspace()
     status = plan.launch(
         plan.executor.handle,
@@ -117,30 +136,28 @@ def _launch(plan: Plan, kind: Kind, arrays: list[Array], targets: list[Array]) -
 def run(
     kind: Kind,
     operator: Operator,
-    inputs: Sequence[Array],
+    arrays: list[Array],
     attributes: tuple[Any, ...],
     outs: Sequence[Array] = (),
     as_traced: bool = False,
+    judge: Judge | None = None,
 ) -> Any:
     """Returns the one result, or a tuple. `outs` is empty, or has an array or None for each.
 
-    With `as_traced`, results have the memory format that a tracer can tell from the record.
+    With `as_traced`, results have the memory format that a tracer can tell from the record. If
+    `judge` gives a reason, that is returned, and inside `explain` the plan is. Copies may take the
+    place of `arrays`.
     """
-    arrays, keys, targets, out_keys = [], [], [], []
-    for x in inputs:
-        arrays.append(x if x is None else kind.accept(x))
-        keys.append(x if x is None else kind.key(arrays[-1]))
-    for x in outs:
-        targets.append(x if x is None else kind.accept(x, True))
-        out_keys.append(x if x is None else kind.key(targets[-1]))
+    targets = [*outs]
+    keys, out_keys = kind.keys(arrays), kind.keys(targets, True) if outs else ()
     drops, scope = operator.drops_format, current_scope.get()
     contiguous = drops is not None and not as_traced and drops(*arrays, *attributes)
-    soc, trace = scope or (None, None)
-    runs = scope is None or trace is not None
-    described = tuple(keys), tuple(out_keys), contiguous, soc, runs
-    plan = cached_plan(kind, operator, attributes, *described)
-    if not runs:
-        return plan.explain()
+    where = scope and (scope.soc, scope.trace is not None)
+    plan = cached_plan(kind, operator, attributes, keys, out_keys, contiguous, where)
+    if judge and (reason := judge(plan)):
+        return reason
+    if scope and scope.trace is None:
+        return plan
     if plan.device is None:
         results = _launch(plan, kind, arrays, targets)
     else:
@@ -149,10 +166,12 @@ def run(
     if results is None:
         results = run(kind, operator, arrays, attributes, targets, as_traced)
         results = list(results) if isinstance(results, tuple) else [results]
-    elif trace and plan.device is None:
-        trace.launches += [Launch(**launch) for launch in cpu_library().checked_launches()]
-    for i, out in enumerate(outs):
-        if out is not None and results[i] is not None:
-            kind.deliver(out, results[i])
-            results[i] = out
+    elif scope and scope.trace and plan.device is None:
+        checked = cpu_library().checked_launches()
+        scope.trace.launches += [Launch(**launch, operator=operator.name) for launch in checked]
+    if outs:
+        for i, out in enumerate(outs):
+            if out is not None and results[i] is not None:
+                kind.deliver(out, results[i])
+                results[i] = out
     return results[0] if len(results) == 1 else tuple(results)

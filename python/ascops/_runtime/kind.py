@@ -37,6 +37,15 @@ class Kind:
     def key(self, array: Array) -> Key:
         return tuple(array)
 
+    def keys(self, arrays: list[Array], are_outs: bool = False) -> tuple[Key | None, ...]:
+        """Accepts each array in place."""
+        keys = []
+        for i, array in enumerate(arrays):
+            if array is not None:
+                array = arrays[i] = self.accept(array, are_outs)
+            keys.append(array if array is None else self.key(array))
+        return tuple(keys)
+
     def spec(self, key: Key) -> Spec:
         return Spec(*key[:3])
 

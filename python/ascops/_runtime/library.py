@@ -15,6 +15,7 @@ from ascops._runtime.spec import ACL_DTYPES, Spec
 FOLDER = Path(__file__).absolute().parents[1] / "lib"
 _BAD_ALLOC = 200000
 _FORMAT_ND = 2
+_IDEAL_LAUNCH_US = 4
 _UNKNOWN_RANK = (-2,)  # An output of this shape asks the entry for the real one.
 _INTEGERS = {"int8": c_int8, "int32": c_int32, "int64": c_int64}
 
@@ -31,6 +32,7 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {  # The result, then the arguments.
     "aclDestroyBoolArray": (c_int32, _POINTER),
     "ascopsRunExecutor": (c_int32, _POINTER, c_char_p, _POINTER, _POINTER),
     "ascopsDestroyExecutor": (None, _POINTER),
+    "ascopsExpectsWin": (c_bool, _POINTER, ctypes.c_double),
     "ascopsDescribeExecutor": (c_char_p, _POINTER),
     "ascopsDescribeChip": (c_char_p,),
     "ascopsDescribeShapes": (c_char_p,),
@@ -57,6 +59,13 @@ class Chip(NamedTuple):
     kernels: str
     vector_cores: int
     regbase: bool
+    bytes_per_us: float  # Of its memory; 0 for a CPU.
+    multiply_adds_per_us: dict[str, float]  # Of its cubes, by dtype.
+
+    def ideal_us(self, compulsory_bytes: int, multiply_adds: int, dtype: str) -> float:
+        """A launch, and the memory's or the cubes' time at their peak rate."""
+        cube_us = multiply_adds and multiply_adds / self.multiply_adds_per_us[dtype]
+        return _IDEAL_LAUNCH_US + max(compulsory_bytes / self.bytes_per_us, cube_us)
 
 
 def _fitting(value: int, name: str, bits: int = 64) -> int:
@@ -156,6 +165,12 @@ class Executor:
 
     def describe(self) -> Any:
         return json.loads(self.library.c.ascopsDescribeExecutor(self.handle))
+
+    def why_no_win(self, overhead_us: float) -> str | None:
+        wins = self.library.c.ascopsExpectsWin
+        if wins(self.handle, overhead_us):
+            return None
+        return "too small to pay for Python" if wins(self.handle, 0) else self.describe()["reason"]
 
 
 class CpuLibrary(Library):

@@ -52,6 +52,11 @@ def _check_writable(out: Array) -> None:
         span += (size - 1) * step
 
 
+def laid_out(spec: Spec, memory: Array) -> Array:
+    strides = [step * memory.itemsize for step in spec.strides]
+    return np.ndarray(spec.shape, memory.dtype, memory, 0, strides)
+
+
 class NumpyKind(Kind):
     def accept(self, array: Array, is_out: bool = False) -> Array:
         if is_out:

@@ -55,6 +55,8 @@ class Operator:
     # Gets the first array, and returns keyword arguments whose defaults depend on its device.
     keywords: Callable[[Array], dict[str, Any]] | None = None
     results: int = 1
+    # Gets each argument by name, with NumPy arrays of zeros. Fills those that may not hold zeros.
+    make_valid: Callable[..., None] | None = None
 
     def __post_init__(self) -> None:
         self.name: str = self.request.__name__
@@ -78,8 +80,12 @@ class Operator:
             kwargs = self.keywords(args[0] if args else kwargs.get("input")) | kwargs
         if kwargs or not len(args) == self._positional == len(self._defaults):
             args = self._with_defaults(args, kwargs)
-        attributes = [convert(args[i], name) for name, i, convert in self.attributes]
-        return [args[i] for i in self.inputs.values()], tuple(attributes)
+        inputs, attributes = [], []  # Before Python 3.12, a comprehension costs a call.
+        for i in self.inputs.values():
+            inputs.append(args[i])
+        for name, i, convert in self.attributes:
+            attributes.append(convert(args[i], name))
+        return inputs, tuple(attributes)
 
     def _with_defaults(self, args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any]:
         values, unused = list(args), len(kwargs)

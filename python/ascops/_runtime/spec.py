@@ -1,5 +1,6 @@
 """A tensor without its data, which is all that planning needs."""
 
+import math
 import sys
 from typing import Any, NamedTuple
 
@@ -63,6 +64,22 @@ class Spec(NamedTuple):
 
     def span_bytes(self) -> int:
         return self.span() * np.dtype(self.dtype).itemsize
+
+    def payload_bytes(self) -> int:
+        return min(math.prod(self.shape), self.span()) * np.dtype(self.dtype).itemsize
+
+    def __str__(self) -> str:
+        """As the command line takes it. Strides that do not matter are left out."""
+        text = f"{self.dtype}:{'x'.join(map(str, self.shape))}"
+
+        def used(spec: Spec) -> list[int]:
+            return [step * (n > 1) for n, step in zip(spec.shape, spec.strides, strict=True)]
+
+        if used(self) == used(Spec.dense(self.shape, self.dtype)):
+            return text
+        if len(self.shape) > 2 and used(self) == used(Spec.dense(self.shape, self.dtype, True)):
+            return f"{text}:channels_last"
+        return f"{text}:{','.join(map(str, used(self)))}"
 
     def with_axis(self, axis: int) -> "Spec":
         """As `unsqueeze`, for a negative axis."""

@@ -45,7 +45,7 @@ class AscopsCall(torch.autograd.Function):
         raise NotImplementedError(f"the array API has no jvp for forward-mode tangents; {USE_OPS}")
 
 
-def call_on_tensors(operator: Operator, inputs: Sequence[Any], attributes: Any, outs: Any) -> Any:
+def call_on_tensors(operator: Operator, inputs: list[Any], attributes: Any, outs: Any) -> Any:
     if torch.jit.is_tracing() or get_proxy_mode():  # type: ignore[attr-defined,no-untyped-call]
         raise AclnnError(f"make_fx, export or jit.trace would make this call a constant; {USE_OPS}")
     try:
@@ -55,6 +55,6 @@ def call_on_tensors(operator: Operator, inputs: Sequence[Any], attributes: Any, 
             raise
 
     def compute(tensors: Sequence[Any]) -> Any:
-        return run(BELOW_AUTOGRAD, operator, tensors, attributes)
+        return run(BELOW_AUTOGRAD, operator, [*tensors], attributes)
 
     return AscopsCall.apply(compute, operator, attributes, *inputs)  # type: ignore[no-untyped-call]

@@ -17,6 +17,8 @@ from ascops._runtime.torch_private import dispatches_itself, has_tangent
 # NCHW, NHWC, ND and NCDHW, in which torch_npu's strides mean what they say.
 _BASE_FORMATS = (0, 1, 2, 30)
 _FORMAT_ND = 2
+_PLAIN, _STRIDED = {torch.Tensor, torch.nn.Parameter}, torch.strided
+USE_PROFILE = "to estimate a model from shapes alone, use ascops.torch.profile(model, soc=...)"
 USE_OPS = "use torch.ops.ascops, or aten's operator under ascops.torch.enabled()"
 _NO_DATA = f"a tensor has no data, as under a torch.func transform or a fake tensor mode; {USE_OPS}"
 _NO_GRAPH = (
@@ -55,9 +57,7 @@ class TorchKind(Kind):
         self._above_autograd = above_autograd
 
     def accept(self, array: Array, is_out: bool = False) -> Array:
-        if type(array) is not torch.Tensor and (
-            not isinstance(array, torch.Tensor) or dispatches_itself(array)
-        ):
+        if not isinstance(array, torch.Tensor) or dispatches_itself(array):
             advice = f"; {USE_OPS}" if isinstance(array, torch.Tensor) else ""
             raise TypeError(f"expected a plain torch tensor, not {type(array).__name__}{advice}")
         if array.layout is not torch.strided or array.is_nested:
@@ -68,8 +68,16 @@ class TorchKind(Kind):
             self.address(array, 0)
         return array
 
-    def key(self, array: Array) -> Key:
-        return array.shape, array.stride(), array.dtype, array.device
+    def keys(self, arrays: list[Array], are_outs: bool = False) -> tuple[Key | None, ...]:
+        keys: list[Key | None] = []
+        for x in arrays:
+            if are_outs or type(x) not in _PLAIN or x.layout is not _STRIDED or x.is_nested:
+                if x is None:
+                    keys.append(None)
+                    continue
+                self.accept(x, are_outs)
+            keys.append((x.shape, x.stride(), x.dtype, x.device))
+        return tuple(keys)
 
     def spec(self, key: Key) -> Spec:
         return Spec(tuple(key[0]), key[1], dtype_name(key[2], "a tensor's dtype"))
@@ -83,7 +91,10 @@ class TorchKind(Kind):
 
     def device(self, place: torch.device) -> TorchNpu | None:
         if place.type not in ("cpu", "npu"):
-            raise AclnnError(f"the tensors are on {place}; move them to cpu or npu with .to()")
+            advice = f", or {USE_PROFILE}" if place.type == "meta" else ""
+            raise AclnnError(
+                f"the tensors are on {place}; move them to cpu or npu with .to(){advice}"
+            )
         return TorchNpu(place) if place.type == "npu" else None
 
     def allocator(self, spec: Spec, place: torch.device) -> Callable[[], Array]:
@@ -100,8 +111,9 @@ class TorchKind(Kind):
         return pointer
 
     def address(self, array: Array, span_bytes: int) -> int | None:
-        needs_grad = array.requires_grad and torch.is_grad_enabled()
-        if self._above_autograd and (needs_grad or has_tangent(array)):
+        if self._above_autograd and (
+            (array.requires_grad and torch.is_grad_enabled()) or has_tangent(array)
+        ):
             raise FollowedError(_NO_GRAPH)
         pointer, itemsize = self.pointer(array), array.itemsize
         # A storage can be shrunk under its views, as sharded training does.

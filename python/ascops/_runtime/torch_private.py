@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import partial
 from typing import Any
 
 import torch as _torch
@@ -31,12 +31,6 @@ def convolution_is_contiguous(input: Any, weight: Any, *attributes: Any) -> bool
     return False
 
 
-@cache
-def has_onednn_convolution(dtype: Any) -> bool:
-    name = f"_is_mkldnn_{'fp16' if dtype == torch.float16 else 'bf16'}_supported"
-    return bool(torch.backends.mkldnn.is_available() and getattr(torch.ops.mkldnn, name)())
-
-
 def is_foreign(value: Any) -> bool:
     """Whether this is a tensor subclass that has rules for aten's operators, and none for ours."""
     if type(value) is torch.Tensor or not isinstance(value, torch.Tensor):
@@ -60,6 +54,42 @@ def views() -> tuple[Any, ...]:
 
 def has_kernel(overload: Any, key: str) -> bool:
     return bool(torch._C._dispatch_has_kernel_for_dispatch_key(overload.name(), key))
+
+
+def composite_kernel(overload: Any, first: Any) -> Any:
+    """The kernel, if on this tensor's device it only calls other operators."""
+    key = torch._C.DispatchKey.CompositeImplicitAutograd
+    if not has_kernel(overload, key.name):
+        return None
+    device = first.device.type if torch.is_tensor(first) else "cpu"
+    own = device != "meta" and has_kernel(overload, torch._C._dispatch_key_for_device(device))
+    return None if own else partial(overload._op_dk, key)
+
+
+def has_effects(overload: Any) -> bool:
+    return bool(overload._schema.is_mutable or torch.Tag.nondeterministic_seeded in overload.tags)
+
+
+def has_data(tensor: Any) -> bool:
+    return not (tensor.is_meta or isinstance(tensor, torch._subclasses.FakeTensor))
+
+
+def running_node() -> Any:
+    return torch._C._current_autograd_node()
+
+
+def dispatch_mode(dispatch: Callable[..., Any]) -> Any:
+    """A scope in which `dispatch(mode, overload, args, kwargs)` runs each call, below autograd."""
+
+    class Mode(torch.utils._python_dispatch.TorchDispatchMode):  # type: ignore[misc]
+        supports_higher_order_operators = True
+
+        def __torch_dispatch__(
+            self, op: Any, types: Any, args: Any = (), kwargs: Any = None
+        ) -> Any:
+            return dispatch(self, op, args, kwargs or {})
+
+    return Mode()
 
 
 def unregister(library: Any) -> None:

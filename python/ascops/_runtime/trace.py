@@ -24,10 +24,33 @@ class Launch:
     # Both for the core that finishes last. The timeline holds (pipe, start, duration).
     busy_us: dict[str, float]
     timeline: Sequence[tuple[str, float, float]] = field(repr=False)
+    operator: str  # The function or C entry that it served.
 
     @property
     def busiest_pipe(self) -> str:
         return max(self.busy_us, key=self.busy_us.__getitem__)
+
+
+class Stretch(NamedTuple):
+    """A part of one row of a timeline."""
+
+    row: str
+    name: str
+    start_us: float
+    length_us: float
+
+
+def write_timeline(path: str | PathLike[str], title: str, stretches: Sequence[Stretch]) -> None:
+    """In the Chrome trace format, which Perfetto opens."""
+    rows = {row: tid for tid, row in enumerate(dict.fromkeys(one.row for one in stretches), 1)}
+    events: list[dict[str, Any]] = [
+        {"ph": "M", "name": "thread_name", "tid": tid, "args": {"name": row}}
+        for row, tid in rows.items()
+    ]
+    events += [{"ph": "M", "name": "process_name", "args": {"name": title}}]
+    for row, name, start, length in stretches:
+        events.append({"ph": "X", "name": name, "ts": start, "dur": length, "tid": rows[row]})
+    Path(path).write_text(json.dumps({"traceEvents": [event | {"pid": 1} for event in events]}))
 
 
 @dataclass
@@ -35,13 +58,23 @@ class Trace:
     soc: str
     launches: list[Launch] = field(default_factory=list)
 
+    @property
+    def estimated_us(self) -> float:
+        return sum(launch.estimated_us for launch in self.launches)
+
     def __str__(self) -> str:
-        row = "{:<28} {:>5} {:>13} {:>13} {:>12}  {}".format
-        lines = [row(self.soc, "cores", "bytes read", "bytes written", "estimated us", "busiest")]
+        if not self.launches:
+            return (
+                f"{self.soc}: no launches. A model reaches ascops under ascops.torch.enabled(); "
+                "one on the meta device needs ascops.torch.profile(model, soc=...)"
+            )
+        row = "{:<28} {:>5} {:>13} {:>13} {:>12}  {:<8} {}".format
+        titles = ("cores", "bytes read", "bytes written", "estimated us", "busiest", "operator")
+        lines = [row(self.soc, *titles)]
         lines += [
             row(
                 *(launch.kernel, launch.cores, launch.bytes_read, launch.bytes_written),
-                *(f"{launch.estimated_us:.1f}", launch.busiest_pipe),
+                *(f"{launch.estimated_us:.1f}", launch.busiest_pipe, launch.operator),
             )
             for launch in self.launches
         ]
@@ -49,19 +82,13 @@ class Trace:
 
     def export_timeline(self, path: str | PathLike[str]) -> None:
         """Writes the estimated schedule in the Chrome trace format, which Perfetto opens."""
-        rows = ["launch", *dict.fromkeys(pipe for one in self.launches for pipe in one.busy_us)]
-        events: list[dict[str, Any]] = [
-            {"ph": "M", "name": "thread_name", "tid": tid, "args": {"name": row}}
-            for tid, row in enumerate(rows, 1)
-        ]
-        events += [{"ph": "M", "name": "process_name", "args": {"name": f"{self.soc}, estimated"}}]
-        now = 0.0
+        stretches, now = [], 0.0
         for launch in self.launches:
+            stretches.append(Stretch("operator", launch.operator, now, launch.estimated_us))
             for row, start, length in [("launch", 0.0, launch.estimated_us), *launch.timeline]:
-                timing = {"ts": now + start, "dur": length, "tid": rows.index(row) + 1}
-                events.append({"ph": "X", "name": launch.kernel, **timing})
+                stretches.append(Stretch(row, launch.kernel, now + start, length))
             now += launch.estimated_us
-        Path(path).write_text(json.dumps({"traceEvents": [e | {"pid": 1} for e in events]}))
+        write_timeline(path, f"{self.soc}, estimated", stretches)
 
 
 class Scope(NamedTuple):

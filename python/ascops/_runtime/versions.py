@@ -1,6 +1,15 @@
-"""Which releases of torch can do what."""
+"""Which releases are installed, and what those of torch can do."""
 
 import re
+from importlib import metadata
+
+
+def installed(package: str) -> str | None:
+    """Read without importing, since a broken torch_npu can take the process down."""
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return None
 
 
 def release(version: str) -> tuple[int, ...]:

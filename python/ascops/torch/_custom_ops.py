@@ -10,6 +10,7 @@ from torch import Tensor
 
 from ascops._ops.common import named, surely
 from ascops._runtime import torch_private
+from ascops._runtime.call import Judge
 from ascops._runtime.record import Operator
 from ascops._runtime.spec import Spec
 from ascops._runtime.torch_autograd import AscopsCall
@@ -19,6 +20,9 @@ from ascops.torch._replacement import REPLACEMENTS, Replacement
 from ascops.torch._stats import attempt, count_pass
 
 _library: Any = torch.library.Library("ascops", "DEF")  # type: ignore[no-untyped-call]
+# Where only a running graph knows a call's sizes, these operators ask one of JUDGES each time.
+_judged: Any = torch.library.Library("ascops_judged", "DEF")  # type: ignore[no-untyped-call]
+JUDGES: dict[str, Judge] = {}
 
 
 def _like(x: Tensor) -> Spec:
@@ -45,6 +49,13 @@ def _new_results(operator: Operator, args: Any, kwargs: Any, shapes: Any) -> lis
     return results
 
 
+def _like_new(new: Tensor | None, result: Tensor) -> Tensor | None:
+    if new is None:
+        return None
+    same = (new.dtype, new.stride(), 0) == (result.dtype, result.stride(), result.storage_offset())
+    return result if same else new.copy_(result)
+
+
 def _define(name: str, replacement: Replacement) -> None:
     operator, aten = replacement.operator, replacement.overloads[0]
 
@@ -58,15 +69,24 @@ def _define(name: str, replacement: Replacement) -> None:
     def fake(*args: Any, **kwargs: Any) -> Any:
         return returned(_new_results(operator, args, kwargs, replacement.shapes(*args, **kwargs)))
 
+    def as_traced(theirs: Any, args: Any, kwargs: Any) -> Any:
+        """The code that follows was compiled for the dtypes and strides that `fake` gave."""
+        theirs = [theirs] if operator.results == 1 else theirs
+        ours = _new_results(operator, args, kwargs, [x if x is None else x.shape for x in theirs])
+        return returned([_like_new(x, y) for x, y in zip(ours, theirs, strict=True)])
+
     def kernel(*args: Any, **kwargs: Any) -> Any:
         result = attempt(operator, args, kwargs, as_traced=True)
         if not isinstance(result, str):
             return result
-        theirs = pass_on(result, args, kwargs)
-        theirs = [theirs] if operator.results == 1 else theirs
-        # The code that follows was compiled for the strides that `fake` gave.
-        ours = _new_results(operator, args, kwargs, [x if x is None else x.shape for x in theirs])
-        return returned([x if x is None else x.copy_(y) for x, y in zip(ours, theirs, strict=True)])
+        return as_traced(pass_on(result, args, kwargs), args, kwargs)
+
+    def judged(key: str, *args: Any, **kwargs: Any) -> Any:
+        result = attempt(operator, args, kwargs, as_traced=True, judge=JUDGES[key])
+        if not isinstance(result, str):
+            return result
+        count_pass(name, result)
+        return as_traced(aten.overloadpacket(*args, **kwargs), args, kwargs)
 
     def with_autograd(keyset: Any, *args: Any, **kwargs: Any) -> Any:
         tensors = [x for x in args if isinstance(x, Tensor)]
@@ -92,7 +112,7 @@ def _define(name: str, replacement: Replacement) -> None:
             return pass_on("a tensor subclass", args, kwargs)
         return snapshot.call_boxed(keyset, *args, **kwargs)
 
-    for each in (kernel, with_autograd, transformed, with_subclass):
+    for each in (kernel, judged, with_autograd, transformed, with_subclass):
         torch_private.hide_from_dynamo(each)
     schema = replacement.schema or "(" + str(torch_private.schema(aten)).partition("(")[2]
     _library.define(name + schema, tags=[torch.Tag.pt2_compliant_tag])
@@ -102,6 +122,11 @@ def _define(name: str, replacement: Replacement) -> None:
     _library.impl(name, kernel, "PrivateUse1")  # torchair's graph mode looks for this very key.
     _library.impl(name, with_autograd, "Autograd", with_keyset=True)
     _library.impl(name, transformed, "FuncTorchDynamicLayerFrontMode")
+    _judged.define(f"{name}(str key, {schema[1:]}")
+    _judged.impl(name, judged, "CompositeExplicitAutograd")
+    torch.library.register_fake(
+        f"ascops_judged::{name}", lambda key, *args, **kwargs: fake(*args, **kwargs), lib=_judged
+    )
     if can_override(torch.__version__):
         snapshot = torch.library.get_kernel(ours, "PythonTLSSnapshot")
         _library.impl(name, with_subclass, "PythonTLSSnapshot", with_keyset=True)

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -12,24 +13,64 @@ from torch.fx import Graph, GraphModule
 from torch.fx.node import map_arg
 
 from ascops._runtime import torch_private
-from ascops.torch._replacement import REPLACEMENTS, Names, chosen
+from ascops._runtime.call import Judge
+from ascops._runtime.library import cpu_library
+from ascops.torch._choices import Source, device_name
+from ascops.torch._custom_ops import JUDGES
+from ascops.torch._override import device_types
+from ascops.torch._policy import Policy, plan_of
+from ascops.torch._replacement import REPLACEMENTS, Names
+from ascops.torch._stats import or_cause
 
 
 def _by_overload(names: Sequence[str]) -> dict[Any, str]:
     return {overload: name for name in names for overload in REPLACEMENTS[name].overloads}
 
 
-def _rewrite(names: Sequence[str], graph: Graph) -> None:
-    by_overload, changed = _by_overload(names), False
+def _judge(policy: Policy, name: str, device: str) -> Judge | None:
+    """The CPU's default rule knows only eager kernels, so there it needs choices to go with."""
+    return policy.judge(name, device) if device == "npu" or policy.choices else None
+
+
+def _judge_key(policy: Policy, name: str, device: str) -> str:
+    """The same in every process, since Inductor keeps compiled graphs on disk."""
+    return hashlib.sha256(repr((policy, name, device)).encode()).hexdigest()
+
+
+def _is_static(args: Any) -> bool:
+    sizes = ([*x.shape, *x.stride()] if torch.is_tensor(x) else x for x in args)
+    values = (n for each in sizes for n in (each if isinstance(each, list | tuple) else [each]))
+    return not any(isinstance(n, torch.SymInt) for n in values)
+
+
+def _rewrite(policy: Policy, graph: Graph) -> None:
+    by_overload, changed = _by_overload(policy.operators), False
     for node in list(graph.nodes):
         name = by_overload.get(node.target)
         if name is None or any(each.meta.get("val") is None for each in node.all_input_nodes):
             continue
         args: Any
         args, kwargs = map_arg((node.args, node.kwargs), lambda each: each.meta["val"])
-        obstacle, fuse = REPLACEMENTS[name].operator.obstacle, REPLACEMENTS[name].fuse
-        if args[0].device.type not in ("cpu", "npu") or (obstacle and obstacle(*args, **kwargs)):
+        operator, fuse, device = (
+            REPLACEMENTS[name].operator,
+            REPLACEMENTS[name].fuse,
+            args[0].device,
+        )
+        if device.type not in ("cpu", "npu") or not policy.may_take(name, device.type):
             continue
+        if operator.obstacle and operator.obstacle(*args, **kwargs):
+            continue
+        if policy.choices and (device.type, policy.choices.device_type) == ("npu", "cpu"):
+            raise ValueError("choices is a file for the CPU, but the graph runs on an NPU")
+        judge = _judge(policy, name, device.type)
+        if judge and not _is_static(args):
+            node.args = (_judge_key(policy, name, device.type), *node.args)
+            node.target, changed = getattr(torch.ops.ascops_judged, name).default, True
+            continue
+        if judge:
+            plan = or_cause(plan_of, operator, args, kwargs)
+            if isinstance(plan, str) or judge(plan):
+                continue
         node.target, changed = getattr(torch.ops.ascops, name).default, True
         if fuse:
             fuse(node)
@@ -39,17 +80,20 @@ def _rewrite(names: Sequence[str], graph: Graph) -> None:
             node.target = torch.ops.aten.reshape.default
 
 
+def _rewrite_each(policy: Policy, module: GraphModule) -> GraphModule:
+    for part in module.modules():  # Branches and loop bodies are graphs of their own.
+        if isinstance(part, GraphModule):
+            _rewrite(policy, part.graph)
+            part.recompile()
+    return module
+
+
 def rewrite(module: GraphModule, operators: Names = None) -> GraphModule:
     """Changes a graph of aten operators in place, such as an exported program's `module()`.
 
-    Calls that ascops does not take stay as they are. A cast followed by a mean becomes one call.
+    Every supported call is taken. A cast followed by a mean becomes one call.
     """
-    names = chosen(operators)
-    for part in module.modules():  # Branches and loop bodies are graphs of their own.
-        if isinstance(part, GraphModule):
-            _rewrite(names, part.graph)
-            part.recompile()
-    return module
+    return _rewrite_each(Policy.of(operators, True, None, ()), module)
 
 
 @dataclass(frozen=True)
@@ -57,25 +101,37 @@ class Backend:
     """A value, so that torch.compile reuses its code for an equal one, and can pickle it."""
 
     compiler: str
-    operators: tuple[str, ...]
+    policy: Policy
 
     def __call__(self, module: GraphModule, inputs: Sequence[Any], **options: Any) -> Any:
-        names = self.operators
+        policy = self.policy
+        for name, device in product(policy.operators, ("cpu", "npu")):
+            if judge := _judge(policy, name, device):
+                JUDGES[_judge_key(policy, name, device)] = judge
         if self.compiler == "eager":
-            compiler = partial(rewrite, operators=names)
-            return torch_private.compile_each_graph(compiler, module, inputs)
-        digest = hashlib.sha256(" ".join(names).encode())
-        for path in sorted(Path(__file__).parents[1].rglob("*.py")):
+            return torch_private.compile_each_graph(partial(_rewrite_each, policy), module, inputs)
+        # The default rule is in the libraries, and depends on the devices.
+        places = {x.device for x in inputs if torch.is_tensor(x)}
+        names = sorted(device_name(each) for each in places if each.type in ("cpu", "npu"))
+        digest, package = hashlib.sha256(repr((policy, names)).encode()), Path(__file__).parents[1]
+        for path in sorted([*package.rglob("*.py"), cpu_library().path]):
             digest.update(path.read_bytes())
-        ours = (partial(_rewrite, names), digest.hexdigest(), set(_by_overload(names)))
+        ours = (partial(_rewrite, policy), digest.hexdigest(), set(_by_overload(policy.operators)))
         return torch_private.compile_with_inductor(*ours, module, inputs, **options)
 
 
-def backend(compiler: str = "inductor", operators: Names = None) -> Backend:
+def backend(
+    compiler: str = "inductor",
+    operators: Names = None,
+    *,
+    always: bool = False,
+    choices: Source | None = None,
+) -> Backend:
     """A backend for `torch.compile` whose forward and backward graphs call ascops.
 
-    `compiler` takes the rest of each graph: "inductor", or "eager" to run it as it is.
+    `compiler` takes the rest of each graph: "inductor", or "eager" to run it as it is. The other
+    arguments are as for `enable`, but on a CPU without `choices` every supported call is taken.
     """
     if compiler not in ("inductor", "eager"):
         raise ValueError(f"compiler is {compiler!r}; it must be 'inductor' or 'eager'")
-    return Backend(compiler, chosen(operators))
+    return Backend(compiler, Policy.of(operators, always, choices, device_types(None)))

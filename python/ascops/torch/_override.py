@@ -5,25 +5,29 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from importlib import import_module
 from typing import Any, NamedTuple
 
 import torch
 
 from ascops._runtime import torch_private
+from ascops._runtime.call import Judge
 from ascops._runtime.errors import RUNTIME_ERROR, AclnnError
+from ascops._runtime.torch_kind import USE_PROFILE
 from ascops._runtime.trace import current_scope
 from ascops._runtime.versions import can_override
-from ascops.torch._replacement import REPLACEMENTS, Names, chosen
-from ascops.torch._stats import attempt, count_pass
+from ascops.torch._choices import Source
+from ascops.torch._policy import Policy
+from ascops.torch._replacement import REPLACEMENTS, Names
+from ascops.torch._stats import attempt, count_pass, measuring
 
 _DISPATCH_KEYS = {"cpu": "CPU", "npu": "PrivateUse1"}
 
 
 class _Settings(NamedTuple):
     devices: tuple[str, ...]
-    operators: tuple[str, ...]
-    always: bool
+    policy: Policy
 
 
 _lock = threading.RLock()
@@ -31,32 +35,41 @@ _settings: _Settings | None = None
 _library: Any = None
 
 
-def _kernel(name: str, original: Any, always: bool) -> Callable[..., Any]:
-    operator, wins = REPLACEMENTS[name].operator, REPLACEMENTS[name].wins_on_cpu
+def _kernel(name: str, judge: Judge | None, original: Any) -> Callable[..., Any]:
+    operator, pass_on = REPLACEMENTS[name].operator, original.call_boxed
+    obstacle = operator.obstacle
 
     def kernel(keyset: Any, *args: Any, **kwargs: Any) -> Any:
-        reason = operator.obstacle(*args, **kwargs) if operator.obstacle else None
-        if reason is None and not (always or current_scope.get() or wins(*args, **kwargs)):
-            reason = "PyTorch's CPU kernel is as fast"
-        result = reason or attempt(operator, args, kwargs)
-        if not isinstance(result, str):
-            return result
-        count_pass(name, result)
-        return original.call_boxed(keyset, *args, **kwargs)
+        if not measuring.get():
+            result = (obstacle and obstacle(*args, **kwargs)) or attempt(
+                operator, args, kwargs, False, None if current_scope.get() else judge
+            )
+            if type(result) is not str:
+                return result
+            count_pass(name, result)
+        return pass_on(keyset, *args, **kwargs)
 
-    torch_private.hide_from_dynamo(kernel)
     return kernel
 
 
-def _register(library: Any, name: str, device: str, always: bool) -> None:
-    key = _DISPATCH_KEYS[device]
+def _meta_kernel(original: Any) -> Callable[..., Any]:
+    def kernel(keyset: Any, *args: Any, **kwargs: Any) -> Any:
+        if current_scope.get() and not torch_private.dispatches_itself(args[0]):  # Not a tracer's.
+            raise AclnnError(f"emulate needs data, and the tensors are on meta; {USE_PROFILE}")
+        return original.call_boxed(keyset, *args, **kwargs)
+
+    return kernel
+
+
+def _register(name: str, key: str, kernel_over: Callable[[Any], Callable[..., Any]]) -> None:
     full, *shorter = REPLACEMENTS[name].overloads
     # Without a kernel of its own a shorter overload calls the full one, and would count twice.
     for overload in [full, *(other for other in shorter if torch_private.has_kernel(other, key))]:
-        kernel = _kernel(name, torch.library.get_kernel(overload, key), always)
+        kernel = kernel_over(torch.library.get_kernel(overload, key))
+        torch_private.hide_from_dynamo(kernel)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
-            library.impl(overload, kernel, key, with_keyset=True, allow_override=True)
+            _library.impl(overload, kernel, key, with_keyset=True, allow_override=True)
 
 
 def _apply(settings: _Settings | None) -> None:
@@ -68,12 +81,16 @@ def _apply(settings: _Settings | None) -> None:
         if settings is None:
             return
         _library = torch.library.Library("aten", "IMPL")  # type: ignore[no-untyped-call]
-        for device in settings.devices:
-            for name in settings.operators:
-                _register(_library, name, device, settings.always or device == "npu")
+        devices, policy = settings
+        for name in policy.operators:
+            _register(name, "Meta", _meta_kernel)
+            for device in devices:
+                if policy.may_take(name, device):
+                    kernel_over = partial(_kernel, name, policy.judge(name, device))
+                    _register(name, _DISPATCH_KEYS[device], kernel_over)
 
 
-def _devices(names: Names) -> tuple[str, ...]:
+def device_types(names: Names) -> tuple[str, ...]:
     if names is None:
         return ("cpu", "npu") if "torch_npu" in sys.modules else ("cpu",)
     devices = tuple(dict.fromkeys([names] if isinstance(names, str) else names))
@@ -92,13 +109,21 @@ def _devices(names: Names) -> tuple[str, ...]:
     return devices
 
 
-def enable(devices: Names = None, operators: Names = None, *, always: bool = False) -> None:
-    """Runs aten's means and its pad, pool and convolution gradients on ascops, on every thread.
+def enable(
+    devices: Names = None,
+    operators: Names = None,
+    *,
+    always: bool = False,
+    choices: Source | None = None,
+) -> None:
+    """Runs aten's means, pools, convolutions and pad gradients on ascops, on every thread.
 
     `devices` holds "cpu" or "npu"; by default the CPU, and the NPU if torch_npu is imported.
     `operators` holds aten names or families: mean, pad, avg_pool, max_pool and convolution.
-    A CPU call stays with PyTorch unless ours is faster, `always` is set, or it is made inside
-    `ascops.emulate`. Enabling again replaces the settings.
+    `choices` is a file from a profile's `save`, which decides the calls that it lists. Any other
+    call is taken if ours is expected to be faster, or `always` is set. On an NPU, convolutions
+    are also taken if `operators` names them. Inside `ascops.emulate` every supported call is taken.
+    Enabling again replaces the settings.
     """
     if not can_override(torch.__version__):
         raise AclnnError(
@@ -106,7 +131,9 @@ def enable(devices: Names = None, operators: Names = None, *, always: bool = Fal
             "use ascops.torch.backend(), rewrite() or the array API",
             RUNTIME_ERROR,
         )
-    _apply(_Settings(_devices(devices), chosen(operators), always))
+    types = device_types(devices)
+    policy = Policy.of(operators, always, choices, ["npu"] if "npu" in types else types)
+    _apply(_Settings(types, policy))
 
 
 def disable() -> None:
@@ -116,12 +143,16 @@ def disable() -> None:
 
 @contextmanager
 def enabled(
-    devices: Names = None, operators: Names = None, *, always: bool = False
+    devices: Names = None,
+    operators: Names = None,
+    *,
+    always: bool = False,
+    choices: Source | None = None,
 ) -> Iterator[None]:
     """`enable` for a block, after which the earlier settings return."""
     with _lock:
         earlier = _settings
-        enable(devices, operators, always=always)
+        enable(devices, operators, always=always, choices=choices)
     try:
         yield
     finally:

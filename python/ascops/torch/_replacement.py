@@ -19,12 +19,14 @@ class Replacement(NamedTuple):
     family: str
     overloads: Sequence[Any]  # The first has every argument.
     shapes: Callable[..., Sequence[Any]]  # Of the results, for sizes that only a tracer knows.
-    # Whether we beat PyTorch's CPU kernel by enough to pay for our Python. It depends on nothing
-    # but the call and the machine, so that a run repeats bit for bit.
-    wins_on_cpu: Callable[..., bool] = lambda *args, **kwargs: False
+    wins_on_cpu: Any = None  # Unused: the default rule is in op_host/common/default_rule.h.
     fallback: Function | None = None  # What a graph runs if we refuse, if not aten's operator.
     fuse: Callable[[torch.fx.Node], None] | None = None  # Called on each rewritten node.
     schema: str = ""  # From the opening bracket on, if it is not aten's.
+    on_request: bool = (
+        False  # On an NPU, whether naming it takes every call, and nothing else does.
+    )
+    multiply_adds: Callable[..., int] = lambda *args, **kwargs: 0  # The cube's, for the ideal time.
 
 
 REPLACEMENTS: dict[str, Replacement] = {}

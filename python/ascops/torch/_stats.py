@@ -4,16 +4,22 @@ import os
 import re
 import threading
 from collections import Counter
+from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
-from ascops._runtime.call import run
+from ascops._runtime.call import Judge, run
 from ascops._runtime.errors import PARAM_INVALID, AclnnError
 from ascops._runtime.record import Operator
 from ascops._runtime.torch_kind import BELOW_AUTOGRAD
 
 # Sizes, values and addresses, but not the digits of a name or of a limit such as 2^31-1.
 _NUMBERS = re.compile(r"\[[-\d, ]*\]|(?<![\w^-])-?(0x[\da-f]+|\d+)(?![\w^-])")
+
+_Result = TypeVar("_Result")
+# Set around a profile's own calls, which are not counted and which the override passes on.
+measuring = ContextVar("ascops_measuring", default=False)
 
 _lock = threading.Lock()
 # A data loader may fork while another thread counts.
@@ -37,17 +43,33 @@ class Stats:
         return "\n".join([*lines, total])
 
 
-def attempt(operator: Operator, args: Any, kwargs: Any, as_traced: bool = False) -> Any:
-    """Runs and counts a call with aten's arguments. If it is refused, returns the cause as text."""
-    operator = operator.in_torch(operator, args[0]) if operator.in_torch else operator
+def _cause(error: AclnnError) -> str:
+    if error.status != PARAM_INVALID:  # A broken install or kernel must be seen.
+        raise error
+    return _NUMBERS.sub("_", error.args[0])  # So that calls with one cause count together.
+
+
+def or_cause(function: Callable[..., _Result], *args: Any) -> _Result | str:
+    """If the call is refused, returns the cause."""
     try:
-        result = run(BELOW_AUTOGRAD, operator, *operator.bind(args, kwargs), (), as_traced)
+        return function(*args)
     except AclnnError as error:
-        if error.status != PARAM_INVALID:  # A broken install or kernel must be seen.
-            raise
-        return _NUMBERS.sub("_", error.args[0])  # So that calls with one cause count together.
-    with _lock:
-        _ran[operator.name] += 1
+        return _cause(error)
+
+
+def attempt(
+    operator: Operator, args: Any, kwargs: Any, as_traced: bool = False, judge: Judge | None = None
+) -> Any:
+    """Runs and counts a call with aten's arguments. If it is not run, returns the cause as text."""
+    operator = operator.in_torch(operator, args[0]) if operator.in_torch else operator
+    inputs, attributes = operator.bind(args, kwargs)
+    try:
+        result = run(BELOW_AUTOGRAD, operator, inputs, attributes, (), as_traced, judge)
+    except AclnnError as error:
+        return _cause(error)
+    if type(result) is not str and not measuring.get():
+        with _lock:
+            _ran[operator.name] += 1
     return result
 
 

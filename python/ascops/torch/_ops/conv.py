@@ -1,16 +1,14 @@
 """aten's convolution and its gradients."""
 
+import math
+from functools import partial
 from typing import Any
 
 from torch import Tensor
 
 from ascops._ops import conv
 from ascops._ops.common import per_axis, surely
-from ascops._runtime.torch_private import has_onednn_convolution
 from ascops.torch._replacement import replace
-
-_LEAST_PRODUCTS = 1 << 22
-_LEAST_CHANNELS = 16  # Fewer leave the cube's blocks mostly empty.
 
 
 def _shapes(input: Tensor, weight: Tensor, bias: Any, *attributes: Any) -> list[Any]:
@@ -33,14 +31,20 @@ def _gradient_shapes(grad: Tensor, input: Tensor, weight: Tensor, *attributes: A
     return [input.shape, weight.shape, grad.shape[1:2] if transposed else weight.shape[:1]]
 
 
-def _wins(grad: Tensor, input: Tensor, weight: Tensor, *attributes: Any) -> bool:
-    if input.itemsize != 2 or has_onednn_convolution(input.dtype):
-        return False
-    if min(input.dim(), weight.dim()) < 3 or min(input.shape[1], weight.shape[0]) < _LEAST_CHANNELS:
-        return False
-    windows = input if attributes[4] else grad
-    return windows.numel() * weight.numel() >= _LEAST_PRODUCTS * weight.shape[0]
+def _multiply_adds(input: Tensor, weight: Tensor, output_shape: Any, transposed: bool) -> int:
+    return math.prod([*(input.shape if transposed else output_shape), *weight.shape[1:]])
 
 
-replace(conv.convolution, "convolution", shapes=_shapes)
-replace(conv.convolution_backward, "convolution", shapes=_gradient_shapes, wins_on_cpu=_wins)
+def _forward_work(input: Tensor, weight: Tensor, bias: Any, *attributes: Any) -> int:
+    (shape,) = _shapes(input, weight, bias, *attributes)
+    return _multiply_adds(input, weight, shape, transposed=attributes[3])
+
+
+def _gradient_work(grad: Tensor, input: Tensor, weight: Tensor, *attributes: Any) -> int:
+    transposed, mask = attributes[4], attributes[-1]
+    return _multiply_adds(input, weight, grad.shape, transposed) * int(mask[0] + mask[1])
+
+
+_replace = partial(replace, family="convolution", on_request=True)
+_replace(conv.convolution, shapes=_shapes, multiply_adds=_forward_work)
+_replace(conv.convolution_backward, shapes=_gradient_shapes, multiply_adds=_gradient_work)

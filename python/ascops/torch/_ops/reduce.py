@@ -10,7 +10,7 @@ from ascops._ops import reduce
 from ascops._ops.common import named
 from ascops._runtime import torch_private
 from ascops._runtime.spec import ACL_DTYPES
-from ascops.torch._replacement import is_large, replace
+from ascops.torch._replacement import replace
 
 aten = torch.ops.aten
 _ARGUMENTS = "Tensor self, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None"
@@ -18,10 +18,6 @@ _ARGUMENTS = "Tensor self, int[1]? dim=None, bool keepdim=False, *, ScalarType? 
 
 def _shapes(x: Tensor, dim: Any = None, keepdim: bool = False, *, dtype: Any = None) -> list[Any]:
     return [torch.sum(x, dim, keepdim).shape]  # Which checks dim, and unlike a mean takes integers.
-
-
-def _wins(x: Tensor, dim: Any = None, keepdim: bool = False, *, dtype: Any = None) -> bool:
-    return x.itemsize == 2 and is_large(x) and (dtype or x.dtype).itemsize <= 4
 
 
 def _cast_then_mean(x: Tensor, dim: Any = None, keepdim: bool = False, *, dtype: Any = None) -> Any:
@@ -53,7 +49,6 @@ replace(
     "mean",
     [aten.mean.dim, aten.mean.default],
     shapes=_shapes,
-    wins_on_cpu=_wins,
     fallback=_cast_then_mean,
     fuse=_fuse_cast,
     schema=f"({_ARGUMENTS}) -> Tensor",

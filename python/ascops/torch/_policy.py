@@ -1,0 +1,70 @@
+"""Which of the supported calls to take: the user's settings first, then the default rule."""
+
+from collections.abc import Sequence
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+from ascops._runtime.arguments import Array
+from ascops._runtime.call import Judge, Plan, cached_plan
+from ascops._runtime.record import Operator
+from ascops._runtime.torch_kind import TorchKind
+from ascops.torch._choices import Choices, Source, load
+from ascops.torch._replacement import REPLACEMENTS, Names, chosen
+
+_BY_DEFAULT: Judge = attrgetter("why_not_by_default")
+
+
+class Policy(NamedTuple):
+    operators: tuple[str, ...]
+    named: bool  # Whether the user named them.
+    always: bool
+    choices: Choices | None
+
+    @classmethod
+    def of(
+        cls, operators: Names, always: bool, choices: Source | None, devices: Sequence[str]
+    ) -> "Policy":
+        saved = None if choices is None else load(choices, devices)
+        return cls(chosen(operators), operators is not None, bool(always), saved)
+
+    def _listed(self, name: str, device: str) -> dict[str, bool]:
+        if self.choices is None or self.choices.device_type != device:
+            return {}
+        return {call: take for call, take in self.choices.calls if call.startswith(f"{name}(")}
+
+    def may_take(self, name: str, device: str) -> bool:
+        """If not, the operator is left alone, and its calls cost nothing."""
+        if device != "npu" or not REPLACEMENTS[name].on_request:
+            return True
+        return self.always or self.named or any(self._listed(name, device).values())
+
+    def judge(self, name: str, device: str) -> Judge | None:
+        """None takes every call."""
+        asked_for = device == "npu" and self.named and REPLACEMENTS[name].on_request
+        unlisted = None if self.always or asked_for else _BY_DEFAULT
+        listed = self._listed(name, device)
+
+        def judge(plan: Plan) -> str | None:
+            take = listed.get(plan.call)
+            if take is None:
+                return unlisted(plan) if unlisted else None
+            return None if take else "the saved choices leave it"
+
+        return judge if listed else unlisted
+
+
+class _AnyTensor(TorchKind):
+    def accept(self, array: Array, is_out: bool = False) -> Array:
+        return array
+
+
+_ANY_TENSOR = _AnyTensor(above_autograd=False)
+
+
+def plan_of(operator: Operator, args: Any, kwargs: Any, soc: str | None = None) -> Plan:
+    """Plans a call with aten's arguments, whose tensors may be fake, for their device or `soc`."""
+    operator = operator.in_torch(operator, args[0]) if operator.in_torch else operator
+    inputs, attributes = operator.bind(args, kwargs)
+    keys, scope = _ANY_TENSOR.keys(inputs), soc and (soc, False)
+    plan: Plan = cached_plan(_ANY_TENSOR, operator, attributes, keys, (), False, scope)
+    return plan
