@@ -11,8 +11,8 @@ from ascops._ops.max_pool import gives_masks
 from ascops._runtime import library, torch_kind
 from ascops._runtime.call import cached_plan
 from ascops._runtime.library import Library, outputs_last
-from ascops.torch._replacement import REPLACEMENTS
 from ascops.torch import _graphs, _profile
+from ascops.torch._replacement import REPLACEMENTS
 from torch.fx.experimental.proxy_tensor import make_fx
 
 from tests.conftest import STAND_IN

@@ -252,7 +252,7 @@ def test_a_fake_kernel_keeps_the_format_of_planes_of_unknown_size(layout):
 
 def test_equal_backends_compare_equal_and_pickle():
     backend = ascops.torch.backend
-    assert backend() == backend("inductor", REPLACEMENTS) == pickle.loads(pickle.dumps(backend()))
+    assert backend() == backend("inductor") == pickle.loads(pickle.dumps(backend()))
     assert len({backend(), backend(), backend("eager"), backend(operators="pad")}) == 3
     model, x = torch.nn.AdaptiveAvgPool2d(1), torch.arange(4.0).view(1, 1, 2, 2)
     with torch._dynamo.config.patch(error_on_recompile=True):

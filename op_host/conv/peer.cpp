@@ -77,9 +77,7 @@ class PyTorchConv {
 
   // `adds_bias` is for a forward pass.
   Peer Price(const std::vector<Product>& products, bool adds_bias) const {
-    if (support_ == Support::kUnknown || cells_.Count() == 0 ||
-        windows_.Count() == 0)
-      return {};
+    if (support_ == Support::kUnknown || cells_.Count() == 0 || windows_.Count() == 0) return {};
     // A strided or 1-D channels-last input is made contiguous first.
     const bool packed = IsRowMajor(conv_.input) || (HasChannelsLast(conv_.input) && axes_ > 1);
     double total = packed ? 0 : ElementsOf(conv_.input) * (HasChannelsLast(conv_.input) ? 1 : 0.25);
@@ -98,8 +96,7 @@ class PyTorchConv {
 
   // As PyTorch 2.13 and its oneDNN were seen to choose.
   const Rates& Choose(Product product) const {
-    if (support_ == Support::kLoops)
-      return product == Product::kWeight ? kDotLoops : kLoops;
+    if (support_ == Support::kLoops) return product == Product::kWeight ? kDotLoops : kLoops;
     const Sizes& input = conv_.input.sizes;
     const int64_t width = conv_.weight.sizes.back();
     const bool grouped = conv_.groups > 1, wide = width > 14;

@@ -19,6 +19,7 @@ struct MaxPool {
 
   Shapes OutputShapes() const;
   Plan PlanFor(const Outputs& outputs, const Chip& chip) const;
+  Peer PeerCost(const Outputs& outputs, const Chip& chip) const;
   WindowAxes Windows() const;
 };
 
@@ -36,6 +37,7 @@ struct MaxPoolGrad {
 
   Shapes OutputShapes() const;
   Plan PlanFor(const Outputs& outputs, const Chip& chip) const;
+  Peer PeerCost(const Outputs& outputs, const Chip& chip) const;
   WindowAxes Windows() const;
 };
 

@@ -4,6 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from typing import Annotated, Any
 
+import numpy as np
+
 from ascops._ops.common import REAL_FLOATS, named, per_axis, tensor_obstacle, traceable
 from ascops._runtime.api import Function, operator
 from ascops._runtime.arguments import Array
@@ -73,6 +75,22 @@ def in_own_window(axes: int, shape: Ints, indices: Array, *window: Ints) -> Arra
     return inside & (rest == 0)
 
 
+def _first_cells(axes: int, input: Array, indices: Array, **call: Any) -> None:
+    """Makes each index that of its window's first cell."""
+    offsets = np.zeros((), np.int64)
+    for axis in range(-axes, 0):
+        size, numbers = input.shape[axis], np.arange(indices.shape[axis])
+        if kernel := call.get("kernel_size"):
+            lists = (call["stride"] or kernel, call["padding"], call["dilation"])
+            step, front, gap = (per_axis(each, axes)[axis] for each in lists)
+            starts = numbers * step - front
+            cells = np.where(starts < 0, starts % gap, starts)
+        else:
+            cells = numbers * size // max(len(numbers), 1)
+        offsets = offsets[..., None] * size + cells
+    indices[...] = offsets
+
+
 def _derivative(axes: int, call: Any, grad: Array, *window: Ints) -> dict[str, Array]:
     inside = in_own_window(axes, grad.shape, call.indices, *window)
     chosen = grad.flatten(-axes).gather(-1, (call.indices.long() * inside).flatten(-axes))
@@ -140,6 +158,7 @@ def _adaptive_max_pool(axes: int) -> tuple[Function, Function]:
         derivative=partial(_derivative, axes),
         saves=("indices",),
         obstacle=_obstacle,
+        make_valid=partial(_first_cells, axes),
     )
     def backward(grad_output: Spec, input: Spec, indices: Spec) -> Request:
         """The gradient of adaptive max pooling. Each index must lie in its own window."""
@@ -197,6 +216,7 @@ def _max_pool(axes: int) -> tuple[Function, Function]:
         derivative=lambda call, grad: _derivative(axes, call, grad, *lists(call)),
         saves=("indices",),
         obstacle=_obstacle,
+        make_valid=partial(_first_cells, axes),
     )
     def backward(
         grad_output: Spec,

@@ -9,7 +9,6 @@ from ascops._runtime.api import OPERATORS, Function
 from ascops._runtime.record import Operator
 
 Names = str | Iterable[str] | None
-_LEAST_ELEMENTS = 1 << 17
 
 
 class Replacement(NamedTuple):
@@ -19,7 +18,6 @@ class Replacement(NamedTuple):
     family: str
     overloads: Sequence[Any]  # The first has every argument.
     shapes: Callable[..., Sequence[Any]]  # Of the results, for sizes that only a tracer knows.
-    wins_on_cpu: Any = None  # Unused: the default rule is in op_host/common/default_rule.h.
     fallback: Function | None = None  # What a graph runs if we refuse, if not aten's operator.
     fuse: Callable[[torch.fx.Node], None] | None = None  # Called on each rewritten node.
     schema: str = ""  # From the opening bracket on, if it is not aten's.
@@ -51,7 +49,3 @@ def chosen(names: Names) -> tuple[str, ...]:
 
 def like_input(grad: torch.Tensor, input: torch.Tensor, *others: Any) -> list[Any]:
     return [input.shape]
-
-
-def is_large(x: torch.Tensor) -> bool:
-    return x.numel() >= _LEAST_ELEMENTS and x.dtype.is_floating_point and x.itemsize <= 4

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ascops._ops import max_pool
 from ascops._ops.common import per_axis
-from ascops.torch._replacement import is_large, like_input, replace
+from ascops.torch._replacement import like_input, replace
 
 aten = torch.ops.aten
 
@@ -49,7 +49,6 @@ def _replace(name: str, axes: int) -> None:
         getattr(max_pool, name),
         "max_pool",
         shapes=lambda *args, **named: [forward(*args, **named)[0].shape] * 2,
-        wins_on_cpu=lambda input, *args, **named: is_large(input) and input.stride(-1) == 1,
         fallback=pool,
     )
     gradient = getattr(max_pool, f"{name}_backward")
