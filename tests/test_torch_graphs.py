@@ -419,7 +419,7 @@ def test_the_override_is_not_traced_during_a_graph_break():
     with ascops.torch.enabled(always=True):
         torch.compile(step, backend=lambda graph, inputs: graphs.append(graph) or graph)(x)
     assert len(graphs) == 1
-    assert stats().ran == {"mean": 1, "avg_pool2d_backward": 1}
+    assert stats().ran == {"mean": 1, "avg_pool2d": 1, "avg_pool2d_backward": 1}
     assert x.grad.equal(torch.full_like(x, 1 / 16))
 
 

@@ -14,6 +14,7 @@ import torch
 import torch.nn.functional as F
 from ascops.torch import enabled, stats
 from ascops.torch._replacement import REPLACEMENTS
+from torch._subclasses import FakeTensorMode
 from torch.autograd import gradcheck, gradgradcheck
 
 from examples import train
@@ -63,6 +64,19 @@ def test_the_dispatcher_is_restored_exactly():
     with pytest.raises(KeyError), enabled():
         raise KeyError
     assert tables() == before
+
+
+def test_fake_and_meta_tensors_keep_working_during_and_after():
+    def shapes():
+        x = torch.empty(2, 4, 6, 6, device="meta", requires_grad=True)
+        yield torch.autograd.grad(F.avg_pool2d(x, 2).mean(), x)[0].shape
+        with FakeTensorMode():
+            yield F.avg_pool2d(torch.empty(2, 4, 12, 12), 2).shape
+            yield F.avg_pool2d(torch.empty(2, 4, 6, 6, device="meta"), 1).shape
+
+    with enabled(always=True):
+        during = [*shapes()]
+    assert during == [*shapes()] == [(2, 4, 6, 6)] * 3
 
 
 def test_blocks_nest_and_choose_operators():

@@ -24,7 +24,8 @@ Peer MaxPool::PeerCost(const Outputs& outputs, const Chip& chip) const {
   if (!chip.is_host)
     return CannMaxPool(input, pooled, *outputs[1], false, adaptive && axes == 2, chip);
   // For float32 and 16 bits. Mispredicted branches can double the first two.
-  constexpr PoolRates kRates[] = {{7, 0.55, 2.8, 0.11, 0, 0, 0.1}, {7, 0.65, 0.14, 0.12, 1, 0, 0.8}};
+  constexpr PoolRates kRates[] = {{7, 0.55, 2.8, 0.11, 0, 0, 0.1},
+                                  {7, 0.65, 0.14, 0.12, 1, 0, 0.8}};
   constexpr double kPriceScale = 0.45;
   const double taps = adaptive ? AdaptiveTapsOf(input, pooled, axes) : TapsOf(pooled, Windows());
   return PyTorchPool(kRates[SizeOf(input.dtype) == 2 ? 1 : 0], input, pooled, input, taps,
@@ -32,9 +33,11 @@ Peer MaxPool::PeerCost(const Outputs& outputs, const Chip& chip) const {
 }
 
 Peer MaxPoolGrad::PeerCost(const Outputs& /*outputs*/, const Chip& chip) const {
-  if (!chip.is_host) return CannMaxPool(input, grad, indices, true, !kernel_size && axes == 2, chip);
+  if (!chip.is_host)
+    return CannMaxPool(input, grad, indices, true, !kernel_size && axes == 2, chip);
   // It writes zeros, and then adds to one cell for each window.
-  constexpr PoolRates kRates[] = {{0.56, 0, 0, 0.6, 0, 0.05, 0.48}, {1.2, 0, 0, 1.35, 0, 0.025, 1.3}};
+  constexpr PoolRates kRates[] = {{0.56, 0, 0, 0.6, 0, 0.05, 0.48},
+                                  {1.2, 0, 0, 1.35, 0, 0.025, 1.3}};
   constexpr double kPriceScale = 0.6;
   return PyTorchPool(kRates[SizeOf(input.dtype) == 2 ? 1 : 0], input, grad, grad, ElementsOf(grad),
                      /*has_vectors=*/axes == 2 || kernel_size, kPriceScale, chip);

@@ -78,6 +78,10 @@ def running_node() -> Any:
     return torch._C._current_autograd_node()
 
 
+def in_dispatch_mode() -> bool:
+    return bool(torch._C._len_torch_dispatch_stack())
+
+
 def dispatch_mode(dispatch: Callable[..., Any]) -> Any:
     """A scope in which `dispatch(mode, overload, args, kwargs)` runs each call, below autograd."""
 

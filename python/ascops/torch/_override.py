@@ -54,7 +54,7 @@ def _kernel(name: str, judge: Judge | None, original: Any) -> Callable[..., Any]
 
 def _meta_kernel(original: Any) -> Callable[..., Any]:
     def kernel(keyset: Any, *args: Any, **kwargs: Any) -> Any:
-        if current_scope.get() and not torch_private.dispatches_itself(args[0]):  # Not a tracer's.
+        if current_scope.get() and not torch_private.in_dispatch_mode():  # A tracer or a profile.
             raise AclnnError(f"emulate needs data, and the tensors are on meta; {USE_PROFILE}")
         return original.call_boxed(keyset, *args, **kwargs)
 
@@ -83,7 +83,8 @@ def _apply(settings: _Settings | None) -> None:
         _library = torch.library.Library("aten", "IMPL")  # type: ignore[no-untyped-call]
         devices, policy = settings
         for name in policy.operators:
-            _register(name, "Meta", _meta_kernel)
+            # Torch would keep calling a Python kernel for "Meta" itself after it is taken out.
+            _register(name, "AutogradMeta", _meta_kernel)
             for device in devices:
                 if policy.may_take(name, device):
                     kernel_over = partial(_kernel, name, policy.judge(name, device))

@@ -77,17 +77,12 @@ class _Profiler:
         tensors = [x for x in args if torch.is_tensor(x)]
         if not tensors:
             return overload(*args, **kwargs)
-        has_data = torch_private.has_data(tensors[0])
-        if not has_data and self.soc is None:
+        if self.soc is None and not torch_private.has_data(tensors[0]):
             raise ValueError(
                 "soc is None, but meta and fake tensors cannot be timed; give soc, such as "
                 "'Ascend910B1', for an estimate"
             )
-        if has_data:
-            result = overload(*args, **kwargs)
-        else:
-            with _aside():
-                result = overload(*args, **kwargs)
+        result = overload(*args, **kwargs)
         key = _signature((overload, args, [*kwargs.items()]))
         if key not in self.rows:
             with _aside():  # At once, so that no tensor is kept.
