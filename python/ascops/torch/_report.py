@@ -11,6 +11,7 @@ from ascops.torch import _choices
 
 # A win must outlast noise, and the cold caches that our Python meets in a model.
 _LEAST_RATIO, _LEAST_GAIN_US = 1.15, 10
+_USUAL_COLUMNS = 100
 _DIFFERENT = "THE RESULTS DIFFER"
 
 
@@ -88,10 +89,13 @@ class Report:
 
         if not self.rows:
             return "The profile holds no pooling, padding, mean or convolution call."
+        width = width or get_terminal_size((_USUAL_COLUMNS, 0)).columns
         table = Table(box=None, pad_edge=False, collapse_padding=True)
-        for title in ("module", "operator", "shapes"):
-            table.add_column(title, overflow="fold")
-        for title in ("calls", "ours", *(("ideal", "bound") if self.soc else ("native",)), "note"):
+        table.add_column("module", overflow="fold")
+        # Where room is short, the few long names fold, and not every row.
+        table.add_column("operator", overflow="fold", max_width=max(width - 60, 20))
+        table.add_column("shape", overflow="fold")
+        for title in ("n", "ours", *(("ideal", "bound") if self.soc else ("native",)), "why"):
             table.add_column(title, justify="right", no_wrap=True)
         notes: dict[str, int] = {}
         for row in self.rows[:rows]:
@@ -102,10 +106,10 @@ class Report:
                 *(str(row.calls), _figure(row.ours_us), *other),
                 note and str(notes.setdefault(note, len(notes) + 1)),
             )
-        console = Console(file=StringIO(), width=width or get_terminal_size().columns, markup=False)
+        console = Console(file=StringIO(), width=width, markup=False)
         with console.capture() as captured:
             how = "Estimated for" if self.soc else "Timed on"
-            console.print(f"{how} {self.device}, in us for one call", table, sep="\n")
+            console.print(f"{how} {self.device}, in us for one of n calls", table, sep="\n")
             for note, number in notes.items():
                 console.print(f"{number}: {'' if note is _DIFFERENT else 'not taken: '}{note}")
             if wrong := sum(row.agrees is False for row in self.rows):
