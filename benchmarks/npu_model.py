@@ -5,27 +5,22 @@ from collections import Counter
 
 import ascops
 import numpy as np
+from ascops._runtime.library import cpu_library
 from ascops._testing import cases
 
 from benchmarks.common import A2, REGBASE, Summary, chosen_rows, parser
 from benchmarks.published import published_rows
 
-BYTES_PER_US = 1.6e6
-LAUNCH_US = 4
-# Cube cores x MHz x the 4096 16-bit multiply-adds of one cycle.
-MULTIPLY_ADDS_PER_US = {A2: 24 * 1850 * 4096, REGBASE: 28 * 1650 * 4096}
-
 
 def ideal_us(row, compulsory_bytes, soc):
-    cube_us = 0
+    work = 0
     if "weight" in (shapes := row["shapes"]):
         windows = shapes["input" if row["attrs"].get("transposed") else "grad_output"]
         products = sum(row["attrs"]["output_mask"][:2]) if "Backward" in row["entry"] else 1
-        slowdown = 2 if row.get("hf32") else 16 if "950" in soc else 4
         work = products * math.prod([*windows, *shapes["weight"][1:]])
-        work *= slowdown if row["dtype"] == "float32" else 1
-        cube_us = work / MULTIPLY_ADDS_PER_US[REGBASE if "950" in soc else A2]
-    return max(compulsory_bytes / BYTES_PER_US, cube_us) + LAUNCH_US
+    with cpu_library().planning_for(soc):
+        chip = cpu_library().chip()
+    return chip.ideal_us(compulsory_bytes, work, "hf32" if row.get("hf32") else row["dtype"])
 
 
 def in_hf32(case, row):

@@ -185,6 +185,19 @@ def test_a_checkpoint_keeps_its_modules(reentrant):
     }
 
 
+@pytest.mark.filterwarnings("ignore:Using `torch.compile")
+def test_a_compiled_model_is_watched_eagerly_and_compiles_afterwards():
+    graphs, x = [], torch.ones(CHANNELS)
+    model = torch.compile(
+        Block(), backend=lambda graph, _: graphs.append(graph) or graph, fullgraph=True
+    )
+    with profile(model, A2) as report:
+        model(x)
+    assert ({row.operator for row in report.rows}, graphs) == (set(IN_A_BLOCK), [])
+    model(x)
+    assert len(graphs) == 1
+
+
 def test_inference_mode_and_subclasses_show_the_operators_that_run():
     model = Net().eval()
     with torch.inference_mode(), profile(model, A2) as report:

@@ -178,7 +178,8 @@ const char* ascopsDescribeChip() {
     // Each cycle, a cube adds to 16 x 16 sums.
     const int64_t sums_per_us = int64_t{256} * chip.cube_cores * chip.mhz;
     json << R"(, "multiply_adds_per_us": {"float16": )" << 16 * sums_per_us << R"(, "bfloat16": )"
-         << 16 * sums_per_us << R"(, "float32": )"
-         << hardware::Of(chip.regbase).float_depth_per_cycle * sums_per_us << "}}";
+         << 16 * sums_per_us << R"(, "hf32": )" << hardware::kHf32DepthPerCycle * sums_per_us
+         << R"(, "float32": )" << hardware::Of(chip.regbase).float_depth_per_cycle * sums_per_us
+         << "}}";
   });
 }

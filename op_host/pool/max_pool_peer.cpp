@@ -38,7 +38,7 @@ Peer MaxPoolGrad::PeerCost(const Outputs& /*outputs*/, const Chip& chip) const {
   // It writes zeros, and then adds to one cell for each window.
   constexpr PoolRates kRates[] = {{0.56, 0, 0, 0.6, 0, 0.05, 0.48},
                                   {1.2, 0, 0, 1.35, 0, 0.025, 1.3}};
-  constexpr double kPriceScale = 0.6;
+  constexpr double kPriceScale = 0.8;
   return PyTorchPool(kRates[SizeOf(input.dtype) == 2 ? 1 : 0], input, grad, grad, ElementsOf(grad),
                      /*has_vectors=*/axes == 2 || kernel_size, kPriceScale, chip);
 }

@@ -82,6 +82,7 @@ def watching(model: torch.nn.Module, visit: Visitor) -> Iterator[None]:
     with (
         modules.register_module_forward_pre_hook(where.enter),
         modules.register_module_forward_hook(where.leave, always_call=True),
+        torch.compiler.set_stance("force_eager"),  # Compiled code would hide its calls.
         torch_private.dispatch_mode(dispatch),
     ):
         yield
