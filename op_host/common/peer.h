@@ -24,6 +24,12 @@ inline bool HasChannelsLast(const Layout& tensor) {
   return tensor.rank() > 2 && tensor.sizes[1] > 1 && tensor.strides[1] == 1 && !IsRowMajor(tensor);
 }
 
+// What PyTorch's CPU kernels take to copy a cropped view first, row by row.
+inline double PackingNanoseconds(const Layout& tensor) {
+  if (IsRowMajor(tensor) || tensor.strides.back() != 1 || tensor.Count() == 0) return 0;
+  return ElementsOf(tensor) * (0.1 + 4 / static_cast<double>(tensor.sizes.back()));
+}
+
 // PyTorch's CPU kernel. Its nanoseconds and our scale were both fitted to one thread of a Zen 5
 // with PyTorch 2.13; `python -m benchmarks.default_rule` compares them with new timings.
 inline Peer PyTorchKernel(double nanoseconds, double price_scale) {

@@ -14,7 +14,7 @@ namespace ascops {
 namespace {
 
 constexpr Peer kCann = {0, "convolutions stay with CANN unless they are asked for"};
-constexpr double kPriceScale = 0.73;
+constexpr double kPriceScale = 0.62;
 
 enum class Product { kWindows, kCells, kWeight };  // What is made from the other two.
 
@@ -75,13 +75,12 @@ class PyTorchConv {
         last_(HasChannelsLast(conv.input) || HasChannelsLast(conv.weight)),
         strided_(*std::max_element(conv.stride.begin(), conv.stride.end()) > 1) {}
 
-  // `adds_bias` is for a forward pass.
-  Peer Price(const std::vector<Product>& products, bool adds_bias) const {
+  // `with_bias` is whether a forward pass adds one, or a backward pass makes its gradient.
+  Peer Price(const std::vector<Product>& products, bool with_bias) const {
     if (support_ == Support::kUnknown || cells_.Count() == 0 || windows_.Count() == 0) return {};
-    // A strided or 1-D channels-last input is made contiguous first.
-    const bool packed = IsRowMajor(conv_.input) || (HasChannelsLast(conv_.input) && axes_ > 1);
-    double total = packed ? 0 : ElementsOf(conv_.input) * (HasChannelsLast(conv_.input) ? 1 : 0.25);
-    for (const Product product : products) total += Nanoseconds(product, adds_bias);
+    double total = PackingNanoseconds(conv_.input);
+    if (axes_ == 1 && HasChannelsLast(conv_.input)) total += ElementsOf(conv_.input);
+    for (const Product product : products) total += Nanoseconds(product, with_bias);
     return PyTorchKernel(total, kPriceScale);
   }
 
@@ -121,7 +120,7 @@ class PyTorchConv {
     return of_weight && !last_ && odd_groups ? kGemm : kBlocked;
   }
 
-  double Nanoseconds(Product product, bool adds_bias) const {
+  double Nanoseconds(Product product, bool with_bias) const {
     const Rates& rates = Choose(product);
     const bool to_cells = product == Product::kCells;
     double cell_padding = Padding(&rates == &kDepthwise ? conv_.groups : cell_channels_);
@@ -145,7 +144,7 @@ class PyTorchConv {
     const bool in_loops = &rates == &kLoops || &rates == &kDotLoops;
     const bool in_onednn = !in_loops && &rates != &kSmall && &rates != &kSmall3d;
     constexpr double kCallNs = 30000;
-    return kCallNs + (in_onednn && adds_bias && to_cells ? BiasNanoseconds(rates) : 0) +
+    return kCallNs + (in_onednn && with_bias ? BiasNanoseconds(product, rates) : 0) +
            rates.multiply_add[narrow_ ? 1 : 0] * multiply_adds * padding *
                (in_loops ? 1 : std::min(16 / lanes_, 2.0)) +
            (in_place ? 0 : rates.column * multiply_adds / static_cast<double>(window_channels_)) +
@@ -156,8 +155,15 @@ class PyTorchConv {
                      : 0);
   }
 
-  // Most transposed kernels leave the bias to a reference loop.
-  double BiasNanoseconds(const Rates& rates) const {
+  // Most transposed kernels leave the bias and its gradient to a reference loop.
+  double BiasNanoseconds(Product product, const Rates& rates) const {
+    if (!conv_.transposed) {
+      const bool slow = product == Product::kWeight && narrow_ && &rates == &kGemm;
+      return slow ? 2.4 * ElementsOf(windows_) : 0;
+    }
+    if (product == Product::kWindows) return 0;
+    if (product == Product::kWeight)
+      return ElementsOf(cells_) * (narrow_ ? (last_ || conv_.groups > 1 ? 2.8 : 1.2) : 0.3);
     const int64_t width = conv_.weight.sizes.back();
     const bool fused = &rates == &kStrided
                            ? width > 1 && width % conv_.stride.back() == 0
@@ -193,7 +199,7 @@ Peer ConvGrad::PeerCost(const Outputs& outputs, const Chip& chip) const {
   if (outputs[0]) products.push_back(transposed ? Product::kWindows : Product::kCells);
   if (outputs[1]) products.push_back(Product::kWeight);
   const Conv forward = Forward();
-  return PyTorchConv(forward, grad, chip).Price(products, /*adds_bias=*/false);
+  return PyTorchConv(forward, grad, chip).Price(products, outputs[2].has_value());
 }
 
 }  // namespace ascops

@@ -17,7 +17,7 @@ Peer PyTorchPad(const Layout& grad, bool has_vectors, const Chip& chip) {
   const double leftover = narrow ? 0.33 * std::fmod(run, chip.costs->lanes) : 0;
   const double plain_ns = narrow ? 4 + 1.24 * run : 0.9 + 0.86 * run;
   const double run_ns = has_vectors ? 1.35 + 0.125 * run + leftover : plain_ns;
-  return PyTorchKernel(run_ns * ElementsOf(grad) / run, kPriceScale);
+  return PyTorchKernel(PackingNanoseconds(grad) + run_ns * ElementsOf(grad) / run, kPriceScale);
 }
 
 }  // namespace

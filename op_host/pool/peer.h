@@ -42,7 +42,7 @@ inline double AdaptiveTapsOf(const Layout& cells, const Layout& pooled, size_t a
 inline Peer PyTorchPool(const PoolRates& rates, const Layout& cells, const Layout& pooled,
                         const Layout& read, double taps, bool has_vectors, double price_scale,
                         const Chip& chip) {
-  const double common = rates.cell * ElementsOf(cells);
+  const double common = rates.cell * ElementsOf(cells) + PackingNanoseconds(read);
   if (!HasChannelsLast(cells) || !has_vectors) {
     const double copy = HasChannelsLast(cells) ? rates.copied_element * ElementsOf(read) : 0;
     return PyTorchKernel(common + copy + rates.window * ElementsOf(pooled) + rates.tap * taps,
