@@ -11,7 +11,7 @@ from benchmarks.tensors import as_array, as_tensor, on_tensors, to_npu, why_no_n
 
 
 def on_device(case):
-    """But for adaptive 2-D ones, torch_npu's max pools give int32 indices, and A2 takes no others."""
+    """torch_npu's max pools, but for adaptive 2-D ones, give int32 indices. A2 takes no others."""
 
     def moved(array):
         narrows = (

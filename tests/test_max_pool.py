@@ -158,3 +158,10 @@ def test_the_limits_of_a_plane():
     ]:
         with pytest.raises(ascops.AclnnError, match=message):
             ascops.explain(ascops.adaptive_max_pool2d, x, size, index_dtype=index_dtype, soc=soc)
+
+
+def test_a_row_of_dilated_taps_need_not_start_on_a_whole_step(mode):
+    x = filled(torch.empty(2, 40, 30, 5, dtype=torch.bfloat16), None)
+    values = x.new_empty(2, 4, 3, 40).permute(0, 3, 1, 2)
+    out = (values, torch.empty(values.shape, dtype=torch.int64))
+    check(mode, "max_pool2d_with_indices", x, [17, 2], [2, 2], [5, 1], [2, 2], out=out)

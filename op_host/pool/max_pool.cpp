@@ -11,6 +11,11 @@ namespace {
 
 using namespace maxpool;
 
+const Tensor& Output(const Outputs& outputs, size_t number) {
+  if (const std::optional<Tensor>& output = outputs[number]) return *output;
+  throw std::logic_error("a max pool has no optional outputs");
+}
+
 void RequireIndices(const Tensor& indices) {
   Require(indices.dtype == Dtype::kInt32 || indices.dtype == Dtype::kInt64, indices.name, " is ",
           indices.TypeName(), "; it must be int32 or int64");
@@ -56,7 +61,7 @@ std::string MethodOf(const SimtScatterTiling& /*tiling*/) { return ""; }
 std::string MethodOf(const MemBaseGradTiling& tiling) {
   if (tiling.method == MemBaseGradTiling::Method::kScalar) return ", on the scalar unit";
   if (tiling.method == MemBaseGradTiling::Method::kCells)
-    return Text(", in ", tiling.compare.Colours(), " colours");
+    return Text(", all cells at once, colours: ", tiling.compare.Colours());
   return Text(", a line at a time, in pieces of ", Sizes{tiling.piece[0], tiling.piece[1]});
 }
 std::string MethodOf(const MaxPoolTiling& tiling) {
@@ -133,10 +138,10 @@ Shapes MaxPool::OutputShapes() const {
 }
 
 Plan MaxPool::PlanFor(const Outputs& outputs, const Chip& chip) const {
-  const Tensor& indices = *outputs[1];
-  RequireLikeInput(*outputs[0], input);
+  const Tensor& indices = Output(outputs, 1);
+  RequireLikeInput(Output(outputs, 0), input);
   RequireIndices(indices);
-  const MaxPoolWindows pool(input, *outputs[0], indices, axes, Windows());
+  const MaxPoolWindows pool(input, Output(outputs, 0), indices, axes, Windows());
   RequirePlaneFits(pool, chip);
   Require(indices.dtype == Dtype::kInt64 || pool.PlaneCells() <= INT32_MAX,
           "one plane of self has ", pool.PlaneCells(), " elements, so ", indices.name,
@@ -178,9 +183,9 @@ Shapes MaxPoolGrad::OutputShapes() const {
 }
 
 Plan MaxPoolGrad::PlanFor(const Outputs& outputs, const Chip& chip) const {
-  RequireLikeInput(*outputs[0], input);
+  RequireLikeInput(Output(outputs, 0), input);
   if (input.Count() == 0) return {};
-  MaxPoolWindows pool(*outputs[0], grad, indices, axes, Windows());
+  MaxPoolWindows pool(Output(outputs, 0), grad, indices, axes, Windows());
   RequirePlaneFits(pool, chip);
   // Where no window has a maximum, its index means nothing.
   const bool no_windows = pool.index_bias != 0 || grad.Count() == 0;

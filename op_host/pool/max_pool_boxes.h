@@ -75,6 +75,7 @@ class BoxArranger {
       in_burst = in_burst && adjoins && stride % multiple == 0;
       box.pitches[axis] = in_burst ? stride : RoundUp(span, std::max(multiple, block));
       box.roles[axis] = in_burst ? BoxLayout::kInBurst : BoxLayout::kAcrossCopies;
+      if (!in_burst) box.outside_burst |= 1U << axis;
       span = int64_t{box.pitches[axis]} * size[axis];
       inner_whole = inner_whole && whole[axis];
       if (span > kMostElements) return std::nullopt;
@@ -99,7 +100,7 @@ class BoxArranger {
 
  private:
   static constexpr int64_t kShortBytes = 128;
-  static constexpr int64_t kMostElements = 1 << 17;
+  static constexpr int64_t kMostElements = 1 << 23;
 
   uint32_t PitchMultiple(uint32_t axis) const {
     if (transposes_) return axis == kPlanes ? kTransposeRows : 1;

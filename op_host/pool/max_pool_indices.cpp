@@ -35,7 +35,8 @@ struct Taps {
 Taps TapsOf(const MaxPoolWindows& pool, uint32_t axis, int64_t window) {
   const PoolAxis& along = pool.axes[axis];
   const Range cells = along.CellsInside(window);
-  return {cells.begin * IndexStep(pool.axes.data(), axis), CeilDiv(cells.size(), along.dilation)};
+  return {cells.begin * IndexStep(pool.axes.data(), axis),
+          along.dilation == 1 ? cells.size() : CeilDiv(cells.size(), along.dilation)};
 }
 
 // Finds the first index that is no tap of its window, and refuses it.
@@ -75,9 +76,9 @@ struct Table {
 
 // The same test for planes below 2^31 cells, in a form that the compiler vectorises: an index, less
 // its window's first, is counted off in taps along D, H and W, and nothing may be left. Real must
-// divide numbers up to the plane's size exactly. Without kFully, D is flat and W is not dilated.
+// divide numbers up to `reach` exactly. Without kFully, D is flat and W is not dilated.
 template <typename Real, bool kFully, typename Index>
-ASCOPS_WIDE_VECTORS bool AllAreTaps(const Table& table, const int32_t* tap_steps, uint32_t plane,
+ASCOPS_WIDE_VECTORS bool AllAreTaps(const Table& table, const int32_t* tap_steps, uint32_t reach,
                                     const Index* indices, int64_t count, int64_t stride) {
   const int32_t steps[] = {tap_steps[0], tap_steps[1], tap_steps[2]};
   const Real inverses[] = {Real{1} / steps[0], Real{1} / steps[1], Real{1} / steps[2]};
@@ -85,7 +86,7 @@ ASCOPS_WIDE_VECTORS bool AllAreTaps(const Table& table, const int32_t* tap_steps
   std::make_unsigned_t<Index> bits = 0;
   ForEachStrided(count, stride, [&](int64_t i, int64_t at) {
     auto rest =
-        static_cast<int32_t>(std::min(static_cast<uint32_t>(indices[at]) - table.first[i], plane));
+        static_cast<int32_t>(std::min(static_cast<uint32_t>(indices[at]) - table.first[i], reach));
     const auto count_off = [&](uint32_t axis) {
       const auto taps =
           static_cast<int32_t>((static_cast<Real>(rest) + Real{0.5}) * inverses[axis]);
@@ -120,7 +121,11 @@ class QuickCheck {
     // Several tiny planes count as one.
     planes_at_once_ =
         follows(kPlanes, plane_rows_) ? std::max<int64_t>(rows_at_once_ / plane_rows_, 1) : 1;
-    for (uint32_t i = 0; i < kSpatialAxes; ++i) tap_steps_[i] = TapStep(pool, i);
+    for (uint32_t i = 0; i < kSpatialAxes; ++i) {
+      const PoolAxis& axis = pool.axes[i];
+      tap_steps_[i] = TapStep(pool, i);
+      reach_ += (std::min(axis.even.span, axis.cells) - 1) * IndexStep(pool.axes.data(), i);
+    }
   }
 
   int64_t Rows() const { return plane_rows_ * planes_at_once_; }
@@ -160,12 +165,13 @@ class QuickCheck {
            height * strides_[kHeight];
   }
 
-  void ListColumns(Table& columns, int64_t left, int64_t width) const {
-    for (int64_t i = 0, count = 0; i < width; i += count) {
-      const Taps taps = TapsOf(pool_, kWidth, (left + i) / others_);
-      count = std::min(others_ - (left + i) % others_, width - i);
-      std::fill_n(columns.first + i, count, taps.first);
-      std::fill_n(columns.taps[kWidth] + i, count, taps.count);
+  ASCOPS_WIDE_VECTORS void ListColumns(Table& columns, int64_t left, int64_t width) const {
+    for (int64_t i = 0, window = left / others_; i < width; ++window) {
+      const Taps taps = TapsOf(pool_, kWidth, window);
+      do {
+        columns.first[i] = static_cast<uint32_t>(taps.first);
+        columns.taps[kWidth][i++] = static_cast<int32_t>(taps.count);
+      } while (i < width && left + i < (window + 1) * others_);
     }
   }
 
@@ -182,12 +188,11 @@ class QuickCheck {
   }
 
   bool Test(const Table& table, const Index* first, int64_t count) const {
-    const auto plane = static_cast<uint32_t>(pool_.PlaneCells());
     const bool fully = pool_.axes[kDepth].cells > 1 || tap_steps_[kWidth] > 1;
-    const auto test = plane >= kExactInTables ? AllAreTaps<double, true, Index>
-                      : fully                 ? AllAreTaps<float, true, Index>
-                                              : AllAreTaps<float, false, Index>;
-    return test(table, tap_steps_, plane, first, count, stride_);
+    const auto test = reach_ >= kExactInTables ? AllAreTaps<double, true, Index>
+                      : fully                  ? AllAreTaps<float, true, Index>
+                                               : AllAreTaps<float, false, Index>;
+    return test(table, tap_steps_, reach_, first, count, stride_);
   }
 
   const MaxPoolWindows& pool_;
@@ -201,6 +206,7 @@ class QuickCheck {
   int64_t rows_at_once_;
   int64_t planes_at_once_;  // A group of planes.
   int32_t tap_steps_[kSpatialAxes];
+  uint32_t reach_ = 1;  // No tap's index is this far beyond its window's first.
 };
 
 template <typename Index>

@@ -143,7 +143,10 @@ class CellMethod final : public MemBaseMethod {
 class LineMethod final : public MemBaseMethod {
  public:
   LineMethod(const MaxPoolWindows& pool, const Chip& chip, BoxForm form)
-      : MemBaseMethod(pool, chip, form, Method::kLines) {}
+      : MemBaseMethod(pool, chip, form, Method::kLines) {
+    // Long lines, in pieces of one depth.
+    own_start_ = {1, pool.axes[kHeight].even.span, kLongestTileSide, 1, 4, starts_[kDepth], 1, 1};
+  }
 
  private:
   std::optional<uint64_t> AddMethod(const Extents& piece, Work& setup, Work& chunk,
@@ -184,7 +187,9 @@ class LineMethod final : public MemBaseMethod {
     const double slices =
         piece[kDepth] * MeanTaps(tiles_.axes[kDepth]) * Density(tiles_.axes[kDepth]) * colours;
     const double sweeps = std::clamp(taps_in(kHeight), 1.0, static_cast<double>(height.Taps()));
-    const double adds = height.even.stride == 1 ? sweeps : std::max(taps_in(kHeight), 1.0);
+    const double adds = height.even.stride == 1
+                            ? sweeps
+                            : std::clamp(taps_in(kHeight), 1.0, sweeps * tiling_.Strips());
     const bool one_piece = piece[kHeight] == tiles_.tile[kHeight];
     const double relisted = one_piece ? Changes(kHeight) : (height.adaptive() ? 1 : 0.3);
     each_piece.Vector(1, tiling_.SumWords());

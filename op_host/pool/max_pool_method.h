@@ -122,6 +122,10 @@ class MaxPoolMethod {
     for (const uint32_t axis : {kWidth, kHeight, kDepth}) {
       if (std::exchange(sizes[axis], limits[axis]) != limits[axis]) grow_from(sizes);
     }
+    if (own_start_) {
+      for (size_t i = 0; i < lengths_.size(); ++i) sizes[i] = std::min((*own_start_)[i], limits[i]);
+      grow_from(sizes);
+    }
     if (search.best_cycles() > 1.6 * best.cycles || search.best_cycles() == kImpossible) return;
     search.Refine();
     // Once the UB is full, one axis can grow only if another shrinks.
@@ -269,8 +273,9 @@ class MaxPoolMethod {
   MaxPoolChoice<Tiling> trial_;
   Tiling& tiling_ = trial_.tiling;
   MaxPoolTiles& tiles_ = tiling_.tiles;
-  Sizes lengths_;  // Of the search's axes.
-  Sizes starts_;   // Where its other searches start along the spatial ones.
+  Sizes lengths_;                       // Of the search's axes.
+  Sizes starts_;                        // Where its other searches start along the spatial ones.
+  std::optional<TileSizes> own_start_;  // One more, for a method that knows its best shape.
 
  private:
   double bytes_ = 0;                        // The compulsory ones.
@@ -333,11 +338,13 @@ class MaxPoolGradMethod : public MaxPoolMethod<Tiling> {
       if (one_chunk && windows > kLongestTileSide) return 0;
       tiles.chunk[i] = one_chunk ? windows : std::min(windows, 2 * sizes[i] - 1);
       // The walk skips the windows that a dilated tap does not bring into the tile.
-      const int64_t for_each_tap =
-          axis.dilation > 1 ? CeilDiv<int64_t>(tiles.tile[i] / axis.even.stride + 1, tiles.chunk[i])
-                            : windows;
+      const int64_t for_a_tap =
+          axis.dilation > 1 ? CeilDiv<int64_t>(tiles.tile[i], axis.even.stride) : windows;
+      if (!one_chunk && axis.dilation > tiles.tile[i])
+        tiles.chunk[i] = std::min(windows, for_a_tap);
       chunks *= std::min(static_cast<double>(CeilDiv<int64_t>(windows, tiles.chunk[i])),
-                         static_cast<double>(axis.Taps()) * static_cast<double>(for_each_tap));
+                         static_cast<double>(axis.Taps()) *
+                             static_cast<double>(CeilDiv<int64_t>(for_a_tap, tiles.chunk[i])));
     }
     const MaxPoolWindows& pool = this->pool_;
     this->CountTiles(pool.cells, pool.values, window_bytes_, shared);

@@ -220,13 +220,18 @@ class PassMethod final : public MaxPoolMethod<MaxPoolTiling> {
   // Finds the axes at which indices do not go on from the axis inside. Returns how many they are.
   double SetIndexAxes() {
     tiling_.index_axes = 0;
-    long double ratio = 0;
+    int64_t inner_pitch = 0;
+    int64_t inner_step = 0;
     double count = 0;
     for (uint32_t i = kSpatialAxes; i-- > 0;) {
       if (tiles_.chunk[i] == 1 && (i > 0 || count > 0)) continue;
-      const long double own =
-          1.0L * IndexStep(tiles_.axes, i) * tiles_.CellStep(i) / tiling_.input.VectorPitch(i);
-      if (std::exchange(ratio, own) == own) continue;
+      const int64_t pitch = tiling_.input.VectorPitch(i);
+      const int64_t step = IndexStep(tiles_.axes, i) * tiles_.CellStep(i);
+      if (count > 0 && pitch % inner_pitch == 0 && step % inner_step == 0 &&
+          pitch / inner_pitch == step / inner_step)
+        continue;
+      inner_pitch = pitch;
+      inner_step = step;
       tiling_.index_axes |= 1U << i;
       ++count;
     }

@@ -10,7 +10,8 @@ class SimtMethod final : public MaxPoolGradMethod<SimtScatterTiling> {
  public:
   SimtMethod(const MaxPoolWindows& pool, const Chip& chip)
       : MaxPoolGradMethod(pool, chip, BoxForm::kAsStored, kOtherPlanes) {
-    chip_.ub_bytes -= kCacheBytes;
+    // A CPU works on most boxes where they lie, so it can afford tiles that no window straddles.
+    chip_.ub_bytes = chip.is_host ? kHostBytes : chip.ub_bytes - kCacheBytes;
     tiling_.threads = chip.is_host ? 1 : 512;
     tiling_.buffers = QueueDepth(chip);
     const bool sparse = pool.values.Count() * kSparse < pool.cells.Count();
@@ -33,6 +34,7 @@ class SimtMethod final : public MaxPoolGradMethod<SimtScatterTiling> {
  private:
   using Summing = SimtScatterTiling::Summing;
   static constexpr uint32_t kCacheBytes = 32 << 10;  // SIMT's data cache takes this much of the UB.
+  static constexpr uint32_t kHostBytes = 16 << 20;
   static constexpr int64_t kMostColours = 64;
   static constexpr int64_t kSparse = 12;  // Cells for each window.
 
@@ -47,12 +49,17 @@ class SimtMethod final : public MaxPoolGradMethod<SimtScatterTiling> {
     tiling_.linear = IsLinear();
 
     Work chunk = LoadWork();
-    chip_.is_host ? PriceOneThread(chunk) : PriceRounds(chunk);
+    chip_.is_host ? PriceOneThread(chunk, chunks) : PriceRounds(chunk);
     Work tile(chip_);
     tile.Add(chunk, chunks);
     tile.Vector(1, rounds_once ? tiling_.sum_words : cells * tiling_.out.element_bytes / 4.0);
     if (rounds_once) tile.Convert(tiling_.out);
     tile.Copy(tiling_.out, TileSize(), false);
+    if (chip_.is_host) {
+      constexpr double kL2Bytes = 512 << 10;
+      const double touched = tiling_.out.BufferBytes() + 4.0 * tiling_.sum_words;
+      tile.vector += std::max(touched - kL2Bytes, 0.0) / 12;
+    }
     tiling_.ub_bytes = WordBytes(tiling_.sum_words);
     for (const BoxLayout* box : {&tiling_.grads, &tiling_.indices, &tiling_.out})
       tiling_.ub_bytes += QueueBytes(*box, tiling_.buffers);
@@ -71,16 +78,13 @@ class SimtMethod final : public MaxPoolGradMethod<SimtScatterTiling> {
     return true;
   }
 
-  void PriceOneThread(Work& chunk) const {
+  void PriceOneThread(Work& chunk, double chunks) const {
     // A CPU mispredicts whether a window that straddles two tiles falls in this one.
-    double inside = 1;
-    for (uint32_t i = 0; i < kSpatialAxes; ++i) {
-      const PoolAxis& axis = tiles_.axes[i];
-      const bool aligned = tiles_.tile[i] == axis.cells ||
-                           (pool_.Cover(i) == 1 && tiles_.tile[i] % axis.even.stride == 0);
-      if (!aligned) inside *= std::max(0.0, 1 - 2.0 / tiles_.chunk[i]);
-    }
-    chunk.vector += ChunkWindows() * ((tiling_.linear ? 2 : 16) + 10 * (1 - inside));
+    double inside = 1 / chunks;
+    for (uint32_t i = 0; i < kSpatialAxes; ++i)
+      inside *= tiles_.tile[i] * Density(tiles_.axes[i]) / tiles_.chunk[i];
+    const double mispredicted = std::max(inside * (1 - inside), 0.0);
+    chunk.vector += ChunkWindows() * ((tiling_.linear ? 2.5 : 10) + 25 * mispredicted);
     chunk.scalar += 400;
   }
 

@@ -83,6 +83,13 @@ struct MemBaseGradTiling {
   bool compensates;
 
   ASCOPS_SHARED uint32_t Line() const { return out.VectorPitch(kHeight); }
+  // Rows that lie evenly apart can be added in strips: one repeat of each in an instruction.
+  // Returns how many a line has, or kMostRows if that cannot be done.
+  ASCOPS_SHARED uint32_t Strips() const {
+    const int64_t stride = tiles.axes[kHeight].even.stride;
+    const bool can = stride > 1 && stride <= UINT8_MAX * kBlockFloats / Line();
+    return can ? CeilDiv(Line(), kRepeatFloats) : kMostRows;
+  }
   ASCOPS_SHARED uint32_t SumWords() const {
     return RoundUp(out.elements, kRepeatFloats) * (compensates ? 2 : 1);
   }

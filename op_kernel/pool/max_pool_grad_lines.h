@@ -59,6 +59,7 @@ class LineCompare : CompareMethod {
     uint32_t first;  // Words into an offer.
     int32_t words;   // Of each row.
     uint8_t repeats;
+    bool in_strips;
   };
 
   __aicore__ inline void WriteTables(uint32_t source) {
@@ -143,7 +144,8 @@ class LineCompare : CompareMethod {
                           tap,
                           first * line_,
                           static_cast<int32_t>((adjoin ? end - first : 1) * line_),
-                          RepeatsFor((end - first) * line_)};
+                          RepeatsFor((end - first) * line_),
+                          tiling_.Strips() < end - first};
       }
       if (first == end) tap += (-1 - tops_[end - 1] - tap) / dilation * dilation;
     }
@@ -159,13 +161,26 @@ class LineCompare : CompareMethod {
                              static_cast<int32_t>(first_index + sweep->tap * axes_[kWidth].cells),
                              AscendC::CMPMODE::EQ, sweep->repeats * kRepeatFloats);
       KeepMatches(chosen_, offered_grads_[sweep->first], sweep->repeats);
-      Floats from = chosen_;
-      for (const int32_t* top = sweep->top; top != sweep->end; ++top, from = from[line]) {
-        const Floats to = sums[(*top + sweep->tap) * line];
-        AscendC::Add(to, to, from, sweep->words);
-        if (repeated_rows) AscendC::PipeBarrier<PIPE_V>();
+      if (sweep->in_strips) {
+        AddStrips(sums[(*sweep->top + sweep->tap) * line], sweep->end - sweep->top);
+      } else {
+        Floats from = chosen_;
+        for (const int32_t* top = sweep->top; top != sweep->end; ++top, from = from[line]) {
+          const Floats to = sums[(*top + sweep->tap) * line];
+          AscendC::Add(to, to, from, sweep->words);
+          if (repeated_rows) AscendC::PipeBarrier<PIPE_V>();
+        }
       }
       AscendC::PipeBarrier<PIPE_V>();
+    }
+  }
+
+  ASCOPS_INLINE __aicore__ void AddStrips(const Floats& sums, int64_t rows) {
+    const auto from = static_cast<uint8_t>(line_ / kBlockFloats);
+    const auto to = static_cast<uint8_t>(from * axes_[kHeight].even.stride);
+    for (uint32_t done = 0; done < line_; done += kRepeatFloats) {
+      AscendC::Add(sums[done], sums[done], chosen_[done], Min(line_ - done, kRepeatFloats),
+                   static_cast<uint8_t>(rows), AscendC::BinaryRepeatParams{1, 1, 1, to, to, from});
     }
   }
 

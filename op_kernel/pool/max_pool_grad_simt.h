@@ -190,10 +190,15 @@ class MaxPoolGradKernel {
     }
   }
 
+  ASCOPS_INLINE __aicore__ static bool Wraps(uint32_t& colour, uint32_t colours) {
+    if (++colour == colours) colour = 0;
+    return colour == 0;
+  }
+
   // One call for each colour of the four loops, and each position of the fifth.
   template <typename Grad, typename Index, bool kRoundsEach>
   __aicore__ inline void Scatter(const Box& tile) {
-    const auto [x, y, z, t, outer] = loops_;
+    const auto& [x, y, z, t, outer] = loops_;
     const PoolAxis* axes = tiling_.tiles.axes;
     const uint32_t* pitches = tiling_.out.pitches;
     const auto slice = static_cast<uint64_t>(IndexStep(axes, kDepth));
@@ -207,13 +212,7 @@ class MaxPoolGradKernel {
                                : (__ubuf__ float*)sums_.GetPhyAddr();
     const bool simple =
         tiling_.linear && lost == 0 && x.colours == 1 && x.grad == 1 && x.index == 1;
-    for (uint32_t round = 0; round < x.colours * y.colours * z.colours * t.colours * outer.count;
-         ++round) {
-      const uint32_t i = round % x.colours;
-      const uint32_t j = round / x.colours % y.colours;
-      const uint32_t k = round / x.colours / y.colours % z.colours;
-      const uint32_t l = round / x.colours / y.colours / z.colours % t.colours;
-      const uint32_t m = round / x.colours / y.colours / z.colours / t.colours;
+    for (uint32_t i = 0, j = 0, k = 0, l = 0, m = 0; m < outer.count;) {
 #define ASCOPS_LOOP(loop, colour)                                                 \
   CeilDiv(loop.count - colour, loop.colours), loop.tile, loop.grad *loop.colours, \
       loop.index *loop.colours
@@ -230,6 +229,8 @@ class MaxPoolGradKernel {
 #undef ASCOPS_SCATTER
 #undef ASCOPS_FIRST
 #undef ASCOPS_LOOP
+      if (Wraps(i, x.colours) && Wraps(j, y.colours) && Wraps(k, z.colours) && Wraps(l, t.colours))
+        ++m;
     }
   }
 

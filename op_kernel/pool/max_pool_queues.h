@@ -41,24 +41,19 @@ class BoxCopier {
 
  private:
   __aicore__ inline void Resize(const Box& box) {
-    uint32_t length = 1;
-    uint32_t bursts = 1;
-    uint32_t copies = 1;
     uint32_t span = 1;
 #pragma GCC unroll 5
-    for (uint32_t i = 0; i < kPoolAxes; ++i) {
-      const uint32_t reach = (box.size[i] - 1) * layout_.pitches[i];
-      span += reach;
-      if (layout_.roles[i] == BoxLayout::kOnePosition) continue;
-      if (layout_.roles[i] == BoxLayout::kInBurst) {
-        length += reach;
-      } else {
-        (layout_.roles[i] == BoxLayout::kAcrossBursts ? bursts : copies) *= box.size[i];
-      }
+    for (uint32_t i = 0; i < kPoolAxes; ++i) span += (box.size[i] - 1) * layout_.pitches[i];
+    uint32_t length = span;
+    uint32_t bursts = 1;
+    copies_ = 1;
+    for (uint32_t i = 0, axes = layout_.outside_burst; axes != 0; ++i, axes >>= 1) {
+      if ((axes & 1) == 0) continue;
+      length -= (box.size[i] - 1) * layout_.pitches[i];
+      (layout_.roles[i] == BoxLayout::kAcrossBursts ? bursts : copies_) *= box.size[i];
     }
     size_key_ = box.SizeKey();
     span_ = box.empty() ? 0 : span;
-    copies_ = copies;
     bursts_ = static_cast<uint16_t>(bursts);
     const uint32_t bytes = layout_.element_bytes;
     const uint32_t axis = layout_.burst_axis;

@@ -165,7 +165,8 @@ struct BoxLayout {
   // side, transposed.
   uint16_t transposed_planes;
   Role roles[kPoolAxes];
-  uint8_t burst_axis;  // The innermost axis across bursts.
+  uint8_t outside_burst;  // A bit for each axis across bursts or copies.
+  uint8_t burst_axis;     // The innermost axis across bursts.
   Dtype dtype;
   uint8_t element_bytes;
 

@@ -8,6 +8,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "emulator/bursts.h"
 #include "emulator/core.h"
 #include "emulator/costs.h"
 #include "emulator/deferred.h"
@@ -193,6 +194,7 @@ EMULATOR_REGISTER_CALL void LoadAlign(RegTensor<T>& dstReg, T* srcAddr, EMULATOR
     static_assert(sizeof(T) == 2);
     const auto taints =
         CheckLoad<simd::U16>(srcAddr, kBlockBytes, cost::kRegisterAccessCycles, site);
+    if constexpr (!kStrict) PrefetchLine<false>(srcAddr, kAheadBytes);
     dstReg.SetWidened(simd::Load<simd::U16>(srcAddr), simd::ZeroExtend(taints));
   }
 }
