@@ -195,6 +195,8 @@ def _run_on_host(operator, *args, **kwargs):
     args, kwargs = tree_map(
         lambda x: hosted[id(x)] if id(x) in hosted else _on_host(x), (args, kwargs)
     )
+    if operator is aten.remainder.Tensor_out:  # A number that torch wrapped reaches Python bare.
+        args = [torch.as_tensor(x) for x in args]
 
     def returned(x):
         if not torch.is_tensor(x):

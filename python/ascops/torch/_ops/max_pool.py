@@ -14,7 +14,7 @@ aten = torch.ops.aten
 
 def _with_depth(*lists: Any) -> list[list[int]]:
     """Kernel, stride, padding and dilation for 3-D, where torch_npu has indices and no mask."""
-    kernel, stride, padding, dilation = [*lists, *[[], [], [0], [1]][len(lists) :]]
+    kernel, stride, padding, dilation = lists + ((), (), (0,), (1,))[len(lists) :]
     given = (kernel, stride or kernel, padding, dilation)
     return [[first, *per_axis(each, 2)] for first, each in zip((1, 1, 0, 1), given, strict=True)]
 
