@@ -13,8 +13,10 @@
 namespace ascops {
 
 // Whether a tile's rows are each one stretch of memory, in this tile and in those at the edges.
+// `with_gaps` says that the last axis has the same extent in all of them.
 template <typename Map>
-bool RowsAreContiguous(const TiledAxis<Map>* axes, const TileShape& shape, bool in_source) {
+bool RowsAreContiguous(const TiledAxis<Map>* axes, const TileShape& shape, bool in_source,
+                       bool with_gaps = false) {
   int64_t expected = 1;
   bool whole = true;
   for (uint32_t i = shape.rank; i-- > 0;) {
@@ -23,6 +25,7 @@ bool RowsAreContiguous(const TiledAxis<Map>* axes, const TileShape& shape, bool 
     if (!shape.InRow(i) || extent <= 1) continue;
     if (!whole || (in_source ? axis.src_stride : axis.dst_stride) != expected) return false;
     expected *= extent;
+    if (with_gaps && i + 1 == shape.rank) continue;
     whole = axis.tile == axis.map.dst_size && (!in_source || extent == axis.map.src_size);
   }
   return true;

@@ -118,11 +118,14 @@ class FoldCost {
     // On a chip, a cycle an instruction is the best that can be hoped for.
     const double each = chip_.is_host ? kCpuCyclesPerInstruction : 1.3;
     scalar_ += chunks_ * (kPerChunk + kPerCopy * load.instructions) + kPerCopy * store.instructions;
-    tile.scalar = each * (scalar_ + chunks_ * ShareRecorded() * working_out_);
+    const double recorded = ShareRecorded();
+    tile.scalar = each * (scalar_ + chunks_ * recorded * working_out_);
     // The first chunk is worked out while it is loaded.
     const double first =
         chip_.is_host ? each * working_out_ : std::max(0.0, working_out_ - load.cycles);
-    return TotalCycles(tile, program_.tiles, cores, chip_) + first;
+    // However rare a change is, the core that meets one is the last to finish.
+    const bool changes = recorded > 0 && !chip_.is_host && program_.tiles > cores;
+    return TotalCycles(tile, program_.tiles, cores, chip_) + first + (changes ? working_out_ : 0);
   }
 
   void AddStep(const FoldStep& step, bool narrow, double times) {
@@ -177,9 +180,10 @@ class FoldCost {
       for (uint32_t i = program_.rank; i-- > 0;) {
         const TiledAxis<Map>& axis = axes_[i];
         if (axis.map.IsIdentity() != identities) continue;
-        const bool regular = identities || axis.map.IsRegular(walk_.dst(i), walk_.src(i));
+        const Pattern pattern = axis.map.PatternOf(walk_.dst(i), walk_.src(i));
+        const bool regular = identities || pattern.dst < 0;
         const int64_t sources = axis.map.Sources(walk_.dst(i)).size();
-        if (sources > axis.chunk && !regular) return 1;
+        if (sources > axis.chunk && pattern.src >= 0) return 1;
         if (sources > axis.chunk && sources % axis.chunk != 0)
           share += 2.0 * axis.chunk / static_cast<double>(sources);
         const auto tiles = static_cast<double>(CeilDiv<int64_t>(axis.map.dst_size, axis.tile));

@@ -23,7 +23,8 @@ struct Fold {
   Dtype cast_dtype;
   Dtype dst_dtype;
   int64_t divisor = 1;
-  float factor = 1;  // Only for the AI Core.
+  float factor = 1;         // Only for the AI Core.
+  uint16_t last_pitch = 0;  // As in FoldProgram.
 
   // A fold from `src` to `dst` that keeps their dtype, and as yet has only their complex parts.
   static Fold Between(const Layout& src, const Layout& dst) {
@@ -68,8 +69,8 @@ struct Fold {
   // Where only a few elements lie inside the innermost kept axis, rows would be mostly padding.
   // Cutting that axis in two lets a row hold a group of its positions.
   std::optional<Fold> WithLongerRows() const {
-    size_t kept = axes.size() - 1;
-    int64_t inside = 1;
+    size_t kept = axes.size() - (last_pitch != 0 ? 2 : 1);
+    int64_t inside = std::max<int64_t>(last_pitch, 1);
     for (; kept > 0 && inside < kRepeatFloats && !axes[kept].map.IsIdentity(); --kept) {
       inside *= std::clamp<int64_t>(axes[kept].map.src_size, 1, kRepeatFloats);
     }
@@ -91,6 +92,27 @@ struct Fold {
       return cut;
     }
     return std::nullopt;
+  }
+
+  // Short rows that lie a little apart, as in a crop or among a few interleaved channels, are a DMA
+  // burst each. Reading what lies between them too makes them one.
+  std::optional<Fold> WithGaps() const {
+    constexpr int64_t kMostInterleaved = 8;
+    if (OnAiCpu()) return std::nullopt;
+    Fold spread = *this;
+    if (axes.back().src_stride > 1 && axes.size() < kMostTileAxes)
+      spread.Add(Map::Identity(1), 1, 1);
+    if (spread.axes.size() < 2 || spread.axes.back().src_stride != 1) return std::nullopt;
+    const TiledAxis<Map>& last = spread.axes.back();
+    const int64_t pitch = spread.axes.end()[-2].src_stride;
+    const int64_t size = last.map.src_size;
+    const bool parts_channels = pitch == size && last.dst_stride != 1 && last.map.IsIdentity();
+    const bool has_gaps = pitch > size && size > 0;
+    if (!(has_gaps || parts_channels) ||
+        pitch > std::max(kMostInterleaved, has_gaps ? 2 * size : 0) || pitch > UINT16_MAX)
+      return std::nullopt;
+    spread.last_pitch = static_cast<uint16_t>(pitch);
+    return spread;
   }
 
  private:

@@ -37,6 +37,7 @@ class FoldSearch {
     program.dst_dtype = fold.dst_dtype;
     program.divisor = fold.divisor;
     program.factor = fold.factor;
+    program.last_pitch = fold.last_pitch;
     double src_bytes = SizeOf(fold.src_dtype);
     double dst_bytes = SizeOf(fold.dst_dtype);
     for (uint32_t i = 0; i < rank_; ++i) {
@@ -54,11 +55,15 @@ class FoldSearch {
     source_share_ = src_bytes / (src_bytes + dst_bytes);
   }
 
+  // Its cycles are kImpossible if nothing fits, which can happen only with gaps.
   FoldPlan<Map> Run() {
     // One core's work that fits in one tile needs no growing.
     if (cores_ == 1) ForEachLayout([&] { search_.Try(search_.limits()); });
     if (search_.best_cycles() == kImpossible) ForEachLayout([&] { Grow(); });
-    if (search_.best_cycles() == kImpossible) throw std::logic_error("no tiling fits this fold");
+    if (search_.best_cycles() == kImpossible) {
+      if (trial_.program.last_pitch == 0) throw NoFit("no tiling fits this fold");
+      return {{}, on_aicpu_, 0, kImpossible};
+    }
     if (cores_ > 1) search_.Refine(/*trades=*/true);
     const FoldTiling<Map>& best = search_.best();
     const auto blocks = static_cast<uint32_t>(std::min(best.program.tiles, cores_));
@@ -84,6 +89,7 @@ class FoldSearch {
         if (transposed && (on_aicpu_ || split == 0 || split == rank_ ||
                            (last.src_stride != 0 && last.map.src_size > 1)))
           continue;
+        if (trial_.program.last_pitch != 0 && (transposed || split + 2 > rank_)) continue;
         for (const bool transposes : {false, true}) {
           if (transposes && (on_aicpu_ || split == rank_)) continue;
           trial_.layout = {split, transposed, transposes};
@@ -100,6 +106,8 @@ class FoldSearch {
       const bool packed = !trial_.layout.transposed && i > trial_.layout.split;
       sizes[i] = packed ? search_.limits()[i] : 1;
     }
+    if (trial_.program.last_pitch != 0 && trial_.axes[rank_ - 1].dst_stride != 1)
+      sizes[rank_ - 1] = 1;
     // A transpose pays only from a full square on, which doubling one side would never reach.
     TileSizes square = sizes;
     if (trial_.layout.split > 0 && trial_.layout.split < rank_) {
@@ -124,6 +132,7 @@ class FoldSearch {
                         on_aicpu_ ? 1 : kBlockFloats,
                         trial_.layout.transposed};
     trial_.program.tiles = 1;
+    const uint32_t pitch = trial_.program.last_pitch;
     double largest = 1;
     for (uint32_t i = 0; i < rank_; ++i) {
       TiledAxis<Map>& axis = trial_.axes[i];
@@ -133,6 +142,7 @@ class FoldSearch {
       const int64_t sources = std::min(axis.map.MostSources(axis.tile), room);
       axis.chunk = std::max<int64_t>(sources, 1);
       loaded.extents[i] = axis.src_stride == 0 ? 1 : axis.chunk;
+      if (i + 1 == rank_ && pitch != 0) loaded.extents[i] = pitch;
       trial_.program.tiles *= CeilDiv<int64_t>(axis.map.dst_size, axis.tile);
       largest *= std::max(axis.tile, loaded.extents[i]);
     }
@@ -140,7 +150,10 @@ class FoldSearch {
     if (largest > 16.0 * kLongestTileSide) return kImpossible;
     if (!FoldSteps<Map>::Write(trial_, loaded, chip_, on_aicpu_, trial_.layout.transposes))
       return kImpossible;
-    const double excess = chip_.is_host ? 0 : (SourceReads(trial_.axes, rank_) - 1) * source_share_;
+    const double spread =
+        pitch == 0 ? 1 : static_cast<double>(pitch) / trial_.axes[rank_ - 1].chunk;
+    const double excess =
+        chip_.is_host ? 0 : (SourceReads(trial_.axes, rank_) * spread - 1) * source_share_;
     return FoldCost<Map>::Cycles(trial_, chip_, on_aicpu_, cores_) * TrafficPenalty(excess, chip_);
   }
 
@@ -156,11 +169,15 @@ class FoldSearch {
 
 template <typename Map>
 FoldPlan<Map> CheapestFold(const Fold<Map>& fold, const Chip& chip) {
-  const FoldPlan<Map> plain = FoldSearch<Map>(fold, chip).Run();
-  const auto regrouped = fold.WithLongerRows();
-  if (!regrouped) return plain;
-  const FoldPlan<Map> other = FoldSearch<Map>(*regrouped, chip).Run();
-  return other.cycles < plain.cycles ? other : plain;
+  FoldPlan<Map> best = FoldSearch<Map>(fold, chip).Run();
+  const std::optional<Fold<Map>> with_gaps = fold.WithGaps();
+  for (const auto& other :
+       {fold.WithLongerRows(), with_gaps, with_gaps ? with_gaps->WithLongerRows() : std::nullopt}) {
+    if (!other) continue;
+    const FoldPlan<Map> plan = FoldSearch<Map>(*other, chip).Run();
+    if (plan.cycles < best.cycles) best = plan;
+  }
+  return best;
 }
 
 template <typename Map>
@@ -171,7 +188,7 @@ std::string Describe(const FoldTiling<Map>& tiling) {
   const FoldProgram& program = tiling.program;
   std::ostringstream text;
   text << DescribeTiles(tiling.axes, {{}, program.rank, program.split, 1, false}, program.tiles);
-  text << "\nsteps: load";
+  text << "\nsteps: load" << (program.last_pitch != 0 ? " with gaps" : "");
   for (uint32_t i = 0; i < program.step_count; ++i) {
     const FoldStep& step = program.steps[i];
     text << ", " << kStepNames[static_cast<int>(step.kind)];

@@ -39,7 +39,8 @@ class FoldSteps {
 
   bool Write(bool transposes) {
     program_.step_count = 0;
-    if (!on_aicpu_ && !RowsAreContiguous(axes_, shape_, true)) return false;
+    if (!on_aicpu_ && !RowsAreContiguous(axes_, shape_, true, HasGaps(shape_.rank - 1)))
+      return false;
     if (!on_aicpu_) Widen();
     TileShape stored = shape_;
     for (uint32_t i = 0; i < shape_.rank; ++i) stored.extents[i] = axes_[i].tile;
@@ -81,14 +82,15 @@ class FoldSteps {
   uint32_t FirstInRow() const {
     return shape_.transposed ? 0 : std::min(shape_.split, shape_.rank - 1);
   }
+  bool HasGaps(uint32_t axis) const { return program_.last_pitch != 0 && axis + 1 == shape_.rank; }
   bool Needed(uint32_t i) const {
     const TiledAxis<Map>& axis = axes_[i];
-    return !axis.map.IsIdentity() || (axis.src_stride == 0 && axis.tile > 1);
+    return HasGaps(i) || !axis.map.IsIdentity() || (axis.src_stride == 0 && axis.tile > 1);
   }
   Effect EffectOf(uint32_t i) const {
     const uint32_t sources = loaded_.extents[i];
     const uint32_t outputs = axes_[i].tile;
-    if (IsSummed(axes_[i].map)) return Effect::kShrinks;
+    if (IsSummed(axes_[i].map) || (HasGaps(i) && 2 * outputs <= sources)) return Effect::kShrinks;
     return 2 * outputs >= 3 * sources ? Effect::kGrows : Effect::kKeeps;
   }
 
@@ -167,7 +169,7 @@ class FoldSteps {
 
   // Partial sums along a summed axis that lies in the row.
   void Shorten(uint32_t axis, bool before_transpose) {
-    if (!IsSummed(axes_[axis].map) || !shape_.InRow(axis)) return;
+    if (!IsSummed(axes_[axis].map) || !shape_.InRow(axis) || HasGaps(axis)) return;
     const uint32_t extent = shape_.extents[axis];
     const uint32_t cell = shape_.Stride(axis);
     const auto lanes = static_cast<uint32_t>(chip_.costs->lanes);
@@ -240,7 +242,8 @@ class FoldSteps {
     if (on_aicpu_ || !chip_.regbase) return;
     const auto is_one_stretch = [&](TileShape shape, bool in_source) {
       shape.split = 0;
-      return !shape.transposed && RowsAreContiguous(axes_, shape, in_source);
+      return !shape.transposed &&
+             RowsAreContiguous(axes_, shape, in_source, in_source && HasGaps(shape.rank - 1));
     };
     if (TakesAnyTile(steps[0]) && is_one_stretch(loaded_, true)) loaded_.row_alignment = 1;
     if (TakesAnyTile(end[-1]) && is_one_stretch(shape_, false)) end[-1].row_alignment = 1;
@@ -262,7 +265,7 @@ class FoldSteps {
     for (uint32_t i = 0; i < program_.step_count; ++i) {
       FoldStep& step = program_.steps[i];
       const bool last = i + 1 == program_.step_count;
-      if (step.kind == StepKind::kFold && MayCopy(axes_[step.axis])) {
+      if (step.kind == StepKind::kFold && !HasGaps(step.axis) && MayCopy(axes_[step.axis])) {
         const FoldStep& next = program_.steps[last ? i : i + 1];
         const bool adapts =
             chip_.regbase && TakesAnyTile(next) &&

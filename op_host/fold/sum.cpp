@@ -70,7 +70,7 @@ SplitPlan Split(const Sum& sum, size_t axis, int64_t parts, const Chip& chip) {
   partial.axes[axis].dst_stride = outputs;
   total.Add(SumOf(cut.dst_size), outputs, 0);
   total.Simplify();
-  return {FoldSearch<BinMap>(partial, chip).Run(), FoldSearch<BinMap>(total, chip).Run(),
+  return {CheapestFold(partial, chip), FoldSearch<BinMap>(total, chip).Run(),
           Layout{{wide}, {outputs * cut.dst_size}, {1}}};
 }
 

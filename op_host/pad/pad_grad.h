@@ -46,8 +46,11 @@ struct PadGrad {
     for (size_t axis = 0; axis < result.rank(); ++axis) {
       const size_t pair = 2 * (result.rank() - 1 - axis);
       const int64_t front = pair < padding.size() ? padding[pair] : 0;
-      fold.Add({grad.sizes[axis], result.sizes[axis], front, mode == PadMode::kReflect},
-               grad.strides[axis], result.strides[axis]);
+      PadMap map = {grad.sizes[axis], result.sizes[axis], front, mode == PadMode::kReflect, false};
+      // No output may have both mirror images.
+      map.rewrites = chip.regbase && SizeOf(input.dtype) == 2 &&
+                     map.Padding() <= std::min<int64_t>(8, map.dst_size - 2);
+      fold.Add(map, grad.strides[axis], result.strides[axis]);
     }
     return PlanFold("pad_grad", fold, grad, result, chip);
   }

@@ -23,7 +23,9 @@ struct BinMap {
     return Range{dst.begin * bin, dst.end * bin}.Within({0, src_size});
   }
   ASCOPS_SHARED int64_t NextSource(Range /*dst*/, int64_t from) const { return from; }
-  ASCOPS_SHARED bool IsRegular(Range /*dst*/, Range /*src*/) const { return true; }
+  ASCOPS_SHARED Pattern PatternOf(Range dst, Range src) const {
+    return Pattern::Anywhere(dst, src);
+  }
   ASCOPS_SHARED bool Copies(Range dst, Range src) const { return src.size() == dst.size(); }
 
   class Cursor {

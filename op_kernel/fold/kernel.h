@@ -40,7 +40,7 @@ class FoldKernel {
     for (uint32_t axis = 0; axis < program.rank; ++axis) {
       src_strides_[axis] = axes[axis].src_stride;
       dst_strides_[axis] = axes[axis].dst_stride;
-      patterns_[axis] = {0, -1};
+      patterns_[axis] = {INT64_MIN, 0};
     }
   }
 
@@ -106,15 +106,19 @@ class FoldKernel {
       if ((moved & 1) == 0) continue;
       const Range dst = walk.dst(axis);
       const Range src = walk.src(axis);
-      const bool regular = walk.IsIdentity(axis) || axes_[axis].map.IsRegular(dst, src);
-      const Range pattern = regular ? Range{-dst.size(), src.size()} : Range{dst.begin, src.begin};
-      if (pattern.begin == patterns_[axis].begin && pattern.end == patterns_[axis].end) continue;
+      const Pattern pattern =
+          walk.IsIdentity(axis) ? Pattern::Anywhere(dst, src) : axes_[axis].map.PatternOf(dst, src);
+      if (pattern.dst == patterns_[axis].dst && pattern.src == patterns_[axis].src) continue;
       patterns_[axis] = pattern;
       differs = true;
     }
     if (differs) {
       loaded_ = program_.ChunkShape(axes_, walk);
       load_bursts_.Cut(loaded_, src_strides_, src_size_);
+      // The last row's gap may lie outside the tensor.
+      const uint32_t last = program_.rank - 1;
+      if (program_.last_pitch != 0)
+        load_bursts_.Trim((program_.last_pitch - walk.src(last).size()) * src_size_);
     }
     const Bytes input = in_queue_.template AllocTensor<uint8_t>();
     CopyTile<true>(input, src_[walk.SrcOffset() * src_size_], load_bursts_);
@@ -150,8 +154,8 @@ class FoldKernel {
   LevelCounter counter_;
   Tile chunk_;  // What goes into the lowest level.
   bool last_chunk_ = false;
-  // Of the latest load. Chunks with equal patterns along every axis take the same instructions.
-  Range patterns_[kMostTileAxes];
+  // Of the latest load.
+  Pattern patterns_[kMostTileAxes];
   TileShape loaded_;
   TileBursts load_bursts_;
   TileBursts store_bursts_;

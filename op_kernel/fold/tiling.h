@@ -6,7 +6,7 @@
 //   Range Sources(Range dst) const;                     // All that these outputs need.
 //   int64_t NextSource(Range dst, int64_t from) const;  // Skips a gap that they do not need.
 //   bool Copies(Range dst, Range src) const;            // Whether the outputs are these sources.
-//   bool IsRegular(Range dst, Range src) const;         // Whether the sizes alone give the pieces.
+//   Pattern PatternOf(Range dst, Range src) const;
 //   class Cursor { Cursor(const Map&, Range dst, Range src); bool Next(Piece&); };
 //
 // And for the planner alone:
@@ -28,7 +28,7 @@ namespace ascops {
 
 // `count` groups of outputs along one axis. Each group is `width` neighbours that all take the
 // sum of `taps` neighbouring sources. Positions count from the start of the tile. A cursor's
-// pieces write every output once before any piece accumulates.
+// pieces write every output before any piece accumulates, and on A2 only once.
 struct Piece {
   int64_t dst;
   int64_t src;
@@ -51,6 +51,22 @@ struct Piece {
     piece.src_step = src_step;
     piece.accumulate = true;
     return piece;
+  }
+};
+
+// Chunks with equal patterns have the same pieces.
+struct Pattern {
+  int64_t dst;  // A position, or a size negated.
+  int64_t src;
+
+  ASCOPS_INLINE ASCOPS_SHARED static Pattern Anywhere(Range dst, Range src) {
+    return {-dst.size(), -src.size()};
+  }
+  ASCOPS_INLINE ASCOPS_SHARED static Pattern AnyChunk(Range dst, Range src) {
+    return {dst.begin, -1 - src.size()};
+  }
+  ASCOPS_INLINE ASCOPS_SHARED static Pattern OnlyHere(Range dst, Range src) {
+    return {dst.begin, src.begin};
   }
 };
 
@@ -109,6 +125,9 @@ struct FoldProgram {
   uint64_t dst_bytes;
   float factor;
   FoldBuffers buffers;
+  // If not 0, each chunk is this long along the last axis, so that its rows adjoin. What lies
+  // beyond its sources is loaded and left unused.
+  uint16_t last_pitch;
   uint16_t identities;  // A bit for each axis.
   uint8_t rank;
   // How the DMA lays a chunk out, as in TileShape.
@@ -128,6 +147,7 @@ struct FoldProgram {
       const auto sources = static_cast<uint32_t>(walk.src(i).size());
       shape.extents[i] = axes[i].src_stride == 0 ? Min(sources, 1U) : sources;
     }
+    if (last_pitch != 0 && shape.extents[rank - 1] != 0) shape.extents[rank - 1] = last_pitch;
     return shape;
   }
 };

@@ -13,9 +13,12 @@ struct PadMap {
   int64_t dst_size;
   int64_t pad_front;  // The padding in front. Negative padding crops.
   bool reflects;
+  // Each reflected output is written again as the sum of its two sources, and not added to. That
+  // takes a piece for each, but the step can then round its result to 16 bits.
+  bool rewrites;
 
   static constexpr bool kHasBins = false;
-  ASCOPS_SHARED static PadMap Identity(int64_t size) { return {size, size, 0, false}; }
+  ASCOPS_SHARED static PadMap Identity(int64_t size) { return {size, size, 0, false, false}; }
   ASCOPS_SHARED bool IsIdentity() const { return pad_front == 0 && src_size == dst_size; }
   ASCOPS_SHARED int64_t Padding() const {
     return Max<int64_t>(pad_front, 0) + Max<int64_t>(src_size - dst_size - pad_front, 0);
@@ -25,7 +28,7 @@ struct PadMap {
     return Min(src_size, outputs + (reflects ? 2 : 1) * Padding());
   }
   ASCOPS_SHARED int64_t MostTerms() const { return reflects ? 3 : 1 + Padding(); }
-  ASCOPS_SHARED bool Accumulates() const { return reflects && Padding() > 0; }
+  ASCOPS_SHARED bool Accumulates() const { return reflects && !rewrites && Padding() > 0; }
 
   // A tile's sources come in three parts, in this order: front padding, middle, back padding.
   static constexpr uint32_t kParts = 3;
@@ -74,9 +77,10 @@ struct PadMap {
     return src.begin == dst.begin + pad_front && src.size() == dst.size();
   }
 
-  ASCOPS_SHARED bool IsRegular(Range dst, Range src) const {
+  ASCOPS_SHARED Pattern PatternOf(Range dst, Range src) const {
     const Range all = Sources(dst);
-    return Copies(dst, all) && src.size() == all.size();
+    const bool inner = Copies(dst, all) && src.size() == all.size();
+    return inner ? Pattern::Anywhere(dst, src) : Pattern::OnlyHere(dst, src);
   }
 
   class Cursor {
@@ -95,6 +99,7 @@ struct PadMap {
       constexpr uint32_t kStages = 5;
       while (stage_ < kStages) {
         piece = At(stage_++);
+        if (piece.accumulate && map_.rewrites) Rewrite(piece);
         piece.dst -= dst_.begin;
         piece.src -= src_.begin;
         if (piece.count > 0) return true;
@@ -122,11 +127,26 @@ struct PadMap {
       return Piece::Sums(front ? 0 : map_.dst_size - 1, sources.begin, edges, sources.size());
     }
 
+    // Turns the next output of a reflected piece into a piece of its own.
+    ASCOPS_SHARED void Rewrite(Piece& piece) {
+      if (rewritten_ == piece.count) {
+        piece.count = rewritten_ = 0;
+        return;
+      }
+      const int64_t output = piece.dst + rewritten_;
+      const int64_t mirrored = piece.src - rewritten_++;
+      const int64_t own = output + map_.pad_front;
+      piece = Piece::Sums(output, mirrored, 1, own >= src_.begin && own < src_.end ? 2 : 1);
+      piece.tap_step = own - mirrored;
+      --stage_;
+    }
+
     const PadMap& map_;
     Range dst_;
     Range src_;
     Range middle_;
     uint32_t stage_ = 0;
+    int64_t rewritten_ = 0;
   };
 };
 

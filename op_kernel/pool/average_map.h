@@ -40,10 +40,11 @@ struct AverageMap {
 
   ASCOPS_SHARED bool Copies(Range /*dst*/, Range /*src*/) const { return false; }
 
-  ASCOPS_SHARED bool IsRegular(Range dst, Range src) const {
+  ASCOPS_SHARED Pattern PatternOf(Range dst, Range src) const {
     const Range all = windows.at.Over(dst);
-    return dst.begin % windows.at.stride == 0 && src.size() == all.size() &&
-           all.Within(Uncut()).size() == all.size();
+    const bool inner = dst.begin % windows.at.stride == 0 && src.size() == all.size() &&
+                       all.Within(Uncut()).size() == all.size();
+    return inner ? Pattern::Anywhere(dst, src) : Pattern::OnlyHere(dst, src);
   }
 
   // Outputs change their windows only where one starts or ends, so they come in groups. Away from

@@ -30,8 +30,11 @@ struct WindowMap {
   }
   ASCOPS_SHARED int64_t NextSource(Range /*dst*/, int64_t from) const { return from; }
   ASCOPS_SHARED bool Copies(Range /*dst*/, Range /*src*/) const { return false; }
-  ASCOPS_SHARED bool IsRegular(Range dst, Range src) const {
-    return src.begin == Hull(dst).begin && src.end == Hull(dst).end;
+  ASCOPS_SHARED Pattern PatternOf(Range dst, Range src) const {
+    const Range hull = Hull(dst);
+    if (src.begin == hull.begin && src.end == hull.end) return Pattern::Anywhere(dst, src);
+    return dst.size() == 1 && src.end <= hull.end ? Pattern::AnyChunk(dst, src)
+                                                  : Pattern::OnlyHere(dst, src);
   }
 
   // The windows that lie wholly in the chunk are one piece, and so are those that miss it on either

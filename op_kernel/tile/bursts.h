@@ -44,6 +44,9 @@ class TileBursts {
     for (--loop_count_; chosen < loop_count_; ++chosen) loops_[chosen] = loops_[chosen + 1];
   }
 
+  // Leaves out the end of each burst.
+  ASCOPS_SHARED void Trim(int64_t bytes) { bytes_ -= Min(static_cast<uint32_t>(bytes), bytes_); }
+
   ASCOPS_INLINE ASCOPS_SHARED uint32_t bytes() const { return bytes_; }
   ASCOPS_INLINE ASCOPS_SHARED BurstLoop along() const { return along_; }
   ASCOPS_INLINE ASCOPS_SHARED uint32_t local_offset() const { return local_offset_; }

@@ -63,6 +63,39 @@ EMULATOR_INLINE void TransposeEightByEight(uint8_t* to, int64_t to_pitch, const 
 #endif
 }
 
+#if defined(__AVX512F__)
+// Each register holds rows i and i + 8, so that every result is one whole row.
+EMULATOR_INLINE void TransposeSixteenByEight(uint8_t* to, int64_t to_pitch, const uint8_t* from,
+                                             int64_t from_pitch) {
+  constexpr uint16_t kAll = simd::kAllLanes;
+  __m512 rows[8];
+  __m512 pairs[8];
+#pragma GCC unroll 8
+  for (int i = 0; i < 8; ++i) {
+    rows[i] = _mm512_maskz_insertf32x8(kAll, _mm512_maskz_loadu_ps(0xff, from + i * from_pitch),
+                                       simd::Load<__m256>(from + (i + 8) * from_pitch), 1);
+  }
+#pragma GCC unroll 4
+  for (int i = 0; i < 8; i += 2) {
+    pairs[i] = _mm512_maskz_unpacklo_ps(kAll, rows[i], rows[i + 1]);
+    pairs[i + 1] = _mm512_maskz_unpackhi_ps(kAll, rows[i], rows[i + 1]);
+  }
+  const __m512i low = _mm512_setr_epi32(0, 1, 2, 3, 16, 17, 18, 19, 8, 9, 10, 11, 24, 25, 26, 27);
+  const __m512i high = _mm512_add_epi32(low, _mm512_set1_epi32(4));
+  const auto store = [&](int column, __m512 top, __m512 bottom) {
+    simd::Store(to + column * to_pitch, _mm512_permutex2var_ps(top, low, bottom));
+    simd::Store(to + (column + 4) * to_pitch, _mm512_permutex2var_ps(top, high, bottom));
+  };
+#pragma GCC unroll 2
+  for (int i = 0; i < 2; ++i) {
+    store(2 * i, _mm512_maskz_shuffle_ps(kAll, pairs[i], pairs[i + 2], 0x44),
+          _mm512_maskz_shuffle_ps(kAll, pairs[i + 4], pairs[i + 6], 0x44));
+    store(2 * i + 1, _mm512_maskz_shuffle_ps(kAll, pairs[i], pairs[i + 2], 0xee),
+          _mm512_maskz_shuffle_ps(kAll, pairs[i + 4], pairs[i + 6], 0xee));
+  }
+}
+#endif
+
 // The 16 blocks of one repeat's source or result, in the order of its address list.
 struct EvenBlocks {
   uint8_t* first;
@@ -74,6 +107,10 @@ struct EvenBlocks {
 // half starts, if it does not just follow the first.
 EMULATOR_INLINE void TransposeRepeat(const EvenBlocks& to, const uint8_t* from, int64_t from_pitch,
                                      int64_t ninth_row = 0) {
+#if defined(__AVX512F__)
+  if (to.step == kBlockBytes && ninth_row == 0)
+    return TransposeSixteenByEight(to.first, to.pair_step, from, from_pitch);
+#endif
   TransposeEightByEight(to.first, to.pair_step, from, from_pitch);
   TransposeEightByEight(to.first + to.step, to.pair_step,
                         from + (ninth_row != 0 ? ninth_row : 8 * from_pitch), from_pitch);
