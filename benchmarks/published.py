@@ -17,6 +17,20 @@ def mean(shapes, attrs):
     return "aclnnMean", {"input": shapes[0]}, {"dims": attrs["axes"], "keepdim": False}
 
 
+def average_pool(shapes, attrs):
+    window = [[attrs[key]] * (len(shapes[0]) - 2) for key in "ksp"]
+    shape = shapes[0]
+    if len(shape) == 3:  # PyTorch runs a 1-D pool as a 2-D one of height 1.
+        shape = [*shape[:2], 1, shape[2]]
+        window = [[unit, *sizes] for unit, sizes in zip((1, 1, 0), window, strict=True)]
+    ours = dict(zip(("kernel_size", "stride", "padding"), window, strict=True))
+    return f"aclnnAvgPool{len(shape) - 2}d", {"input": shape}, ours | {"divisor_override": 0}
+
+
+def adaptive_average_pool(shapes, attrs):
+    return "aclnnAdaptiveAvgPool3d", {"input": shapes[0]}, {"output_size": attrs["output_size"]}
+
+
 def max_pool_gradient(shapes, attrs):
     ours = {"kernel_size": attrs["ksize"], "stride": attrs["strides"], "padding": attrs["pads"]}
     ours |= {key: attrs[key] for key in ("dilation", "ceil_mode")}
@@ -52,6 +66,8 @@ def conv_transpose2d(shapes, attrs):
 # From the vendor's name for an operator to a function that gives our entry, shapes and attributes.
 OPERATORS = {
     "ReduceMean": mean,
+    **{f"AvgPool{axes}d": average_pool for axes in (1, 2, 3)},
+    "AdaptiveAvgPool3d": adaptive_average_pool,
     "MaxPool3dGradWithArgmax": max_pool_gradient,
     "Conv2d": conv2d,
     "Conv3dBackpropFilter": conv3d_filter,

@@ -101,12 +101,23 @@ void VectorInstruction::RunRepeats(uint64_t mask, int64_t repeats, Site site) co
   Run(mask, repeats, mask, site);
 }
 
+// A bank group serves one block a cycle, and a block stride can send several of a repeat to one.
+static double BlocksInOneBankGroup(const Operand& operand, uint32_t lanes) {
+  if (operand.address == nullptr || operand.block_stride <= 1) return 1;
+  std::array<int, hardware::kUbBankGroups> blocks{};
+  for (uint32_t block = 0; block * kBlockBytes < lanes * operand.element_bytes; ++block)
+    ++blocks[block * operand.block_stride % hardware::kUbBankGroups];
+  return *std::max_element(blocks.begin(), blocks.end());
+}
+
 void VectorInstruction::Run(uint32_t mask, int64_t repeats, uint32_t last_mask, Site site) const {
   // The chip's repeat is 256 bytes of the widest operand, where this one is 64 lanes.
   double cycles = std::max(dst.element_bytes, sources[0].element_bytes) / 4.0;
   cycles *= op == LaneOp::kDiv         ? cost::kDivideRepeatCycles
             : op == LaneOp::kMulAddDst ? cost::kMultiplyAddRepeatCycles
                                        : cost::kRepeatCycles;
+  for (const Operand* operand : {&dst, &sources[0], &sources[1]})
+    cycles = std::max(cycles, BlocksInOneBankGroup(*operand, mask));
   Core& core = Issue(cycles * static_cast<double>(repeats),
                      {dst.address, sources[0].address, sources[1].address}, site);
   std::array<Lanes, 2> inputs = {Lanes{}, Lanes{simd::U32{} + scalar}};

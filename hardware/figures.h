@@ -39,5 +39,6 @@ constexpr int64_t kHf32DepthPerCycle = 8;
 constexpr int64_t kEvenPitchBytes = 128;  // An even pitch is a multiple of this.
 constexpr double kLeastBurstBytes = 128;
 constexpr double kUnalignedRegisterAccessCycles = 2;
+constexpr uint32_t kUbBankGroups = 16;  // Interleaved a block at a time.
 
 }  // namespace hardware

@@ -31,6 +31,11 @@ namespace ascops {
 using Shapes = std::vector<Sizes>;
 using Outputs = std::vector<std::optional<Tensor>>;  // Empty where one is not wanted.
 
+// For a problem whose first output is always wanted.
+inline const Tensor& First(const Outputs& outputs) {
+  return *outputs.front();  // NOLINT(bugprone-unchecked-optional-access)
+}
+
 class PlanKey {
  public:
   template <typename... Parts>

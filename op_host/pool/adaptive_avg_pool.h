@@ -59,8 +59,8 @@ struct AdaptiveAvgPool {
   }
 
   Plan PlanFor(const Outputs& outputs, const Chip& chip) const {
-    RequireLikeInput(*outputs[0], input);
-    return PlanAdaptiveAverage(input, *outputs[0], axes, /*gradient=*/false, chip);
+    RequireLikeInput(First(outputs), input);
+    return PlanAdaptiveAverage(input, First(outputs), axes, /*gradient=*/false, chip);
   }
 
   Peer PeerCost(const Outputs& outputs, const Chip& chip) const;
@@ -93,8 +93,8 @@ struct AdaptiveAvgPoolGrad {
   }
 
   Plan PlanFor(const Outputs& outputs, const Chip& chip) const {
-    RequireLikeInput(*outputs[0], input);
-    return PlanAdaptiveAverage(*outputs[0], grad, axes, /*gradient=*/true, chip);
+    RequireLikeInput(First(outputs), input);
+    return PlanAdaptiveAverage(First(outputs), grad, axes, /*gradient=*/true, chip);
   }
 
   Peer PeerCost(const Outputs& outputs, const Chip& chip) const;

@@ -19,7 +19,7 @@ Peer CannMaxPool(const Layout& cells, const Layout& pooled, const Layout& indice
 }  // namespace
 
 Peer MaxPool::PeerCost(const Outputs& outputs, const Chip& chip) const {
-  const Tensor& pooled = *outputs[0];
+  const Tensor& pooled = First(outputs);
   const bool adaptive = output_size.has_value();
   if (!chip.is_host)
     return CannMaxPool(input, pooled, *outputs[1], false, adaptive && axes == 2, chip);

@@ -27,7 +27,7 @@ struct Mean {
   }
 
   Plan PlanFor(const Outputs& outputs, const Chip& chip) const {
-    Tensor out = *outputs[0];
+    Tensor out = First(outputs);
     const Type added = cast.value_or(input);
     if (!cast) RequireSameType(out, input);
     RequireCastable(added, out, "out");
@@ -77,7 +77,7 @@ struct GlobalAveragePool {
   }
 
   Plan PlanFor(const Outputs& outputs, const Chip& chip) const {
-    RequireChannelsFirst(*outputs[0]);
+    RequireChannelsFirst(First(outputs));
     return AsMean().PlanFor(outputs, chip);
   }
 

@@ -1,5 +1,5 @@
 // A fold is a linear map that acts on each axis by itself: every output position is a sum of
-// source positions. Means and the gradients of padding and average pooling are all folds, and
+// source positions. Means, average pools and the gradients of those and of padding are folds, and
 // differ only in their Map, which says for one axis which sources each output takes:
 //
 //   int64_t src_size, dst_size;

@@ -1,6 +1,7 @@
 // How A2 covers a RowSum with instructions. The kernel follows this and the planner prices it.
 #pragma once
 
+#include "hardware/figures.h"
 #include "op_kernel/tile/row_sum.h"
 
 namespace ascops {
@@ -57,9 +58,9 @@ struct Sweep {
            static_cast<uint32_t>(kLongestStep / times);
   }
 
-  // The UB has 16 bank groups, a block apart, and the blocks of a repeat that share one must wait.
+  // The UB's bank groups are a block apart, and the blocks of a repeat that share one must wait.
   ASCOPS_INLINE ASCOPS_SHARED static uint32_t Conflicts(int32_t step) {
-    const uint32_t blocks = static_cast<uint32_t>(step) / kBlockFloats | 16;
+    const uint32_t blocks = static_cast<uint32_t>(step) / kBlockFloats | hardware::kUbBankGroups;
     return step == 0 ? 1 : Max((blocks & -blocks) / 2, 1U);
   }
 

@@ -7,11 +7,17 @@
 #include <utility>
 #include <vector>
 
+#include "aclnnop/aclnn_adaptive_avg_pool2d.h"
+#include "aclnnop/aclnn_adaptive_avg_pool2d_backward.h"
+#include "aclnnop/aclnn_adaptive_avg_pool3d.h"
+#include "aclnnop/aclnn_adaptive_avg_pool3d_backward.h"
 #include "aclnnop/aclnn_adaptive_max_pool2d.h"
 #include "aclnnop/aclnn_adaptive_max_pool2d_backward.h"
 #include "aclnnop/aclnn_adaptive_max_pool3d.h"
 #include "aclnnop/aclnn_adaptive_max_pool3d_backward.h"
+#include "aclnnop/aclnn_avgpool2d.h"
 #include "aclnnop/aclnn_avgpool2d_backward.h"
+#include "aclnnop/aclnn_avgpool3d.h"
 #include "aclnnop/aclnn_avgpool3d_backward.h"
 #include "aclnnop/aclnn_convolution.h"
 #include "aclnnop/aclnn_convolution_backward.h"
@@ -113,6 +119,30 @@ std::vector<Call> ValidCalls() {
       PAD(aclnnReflectionPad1dBackward, padded_line, line, 1, 2),
       PAD(aclnnReflectionPad2dBackward, padded_image, image, 1, 2, 1, 2),
       PAD(aclnnReflectionPad3dBackward, padded_volume, volume, 1, 2, 1, 2, 1, 2),
+      {ENTRY(aclnnAvgPool2d),
+       {{image}, {pixel}},
+       {{{4}}, {{4}}, {{0}}},
+       FIRST(aclnnAvgPool2d, x.t[0], x.a[0], x.a[1], x.a[2], false, true, 0, 0, x.t[1])},
+      {ENTRY(aclnnAvgPool3d),
+       {{volume}, {voxel}},
+       {{{4}}, {{4}}, {{0}}},
+       FIRST(aclnnAvgPool3d, x.t[0], x.a[0], x.a[1], x.a[2], false, true, 0, x.t[1])},
+      {ENTRY(aclnnAdaptiveAvgPool2d),
+       {{image}, {pixel}},
+       {{{1, 1}}},
+       FIRST(aclnnAdaptiveAvgPool2d, x.t[0], x.a[0], x.t[1])},
+      {ENTRY(aclnnAdaptiveAvgPool3d),
+       {{volume}, {voxel}},
+       {{{1, 1, 1}}},
+       FIRST(aclnnAdaptiveAvgPool3d, x.t[0], x.a[0], x.t[1])},
+      {ENTRY(aclnnAdaptiveAvgPool2dBackward),
+       {{pixel}, {image}, {image}},
+       {},
+       FIRST(aclnnAdaptiveAvgPool2dBackward, x.t[0], x.t[1], x.t[2])},
+      {ENTRY(aclnnAdaptiveAvgPool3dBackward),
+       {{voxel}, {volume}, {volume}},
+       {},
+       FIRST(aclnnAdaptiveAvgPool3dBackward, x.t[0], x.t[1], x.t[2])},
       {ENTRY(aclnnAvgPool2dBackward),
        {{pixel}, {image}, {image}},
        {{{4}}, {{4}}, {{0}}},
@@ -132,16 +162,33 @@ std::vector<Call> ValidCalls() {
        {{image}, {{4}}, {{4}}, {{0, 0, 0, 0}}},
        FIRST(ascopsAvgPoolV2Grad, x.t[0], x.a[0], x.a[1], x.a[2], "CALCULATED", x.a[3], "NCHW",
              false, false, true, 0, x.t[1])},
-      {ENTRY(aclnnAdaptiveMaxPool2d), {{image}, {pixel}, {pixel, ACL_INT64}}, {{{1, 1}}},
-       FIRST(aclnnAdaptiveMaxPool2d, x.t[0], x.a[0], x.t[1], x.t[2]), 2},
-      {ENTRY(aclnnAdaptiveMaxPool3d), {{volume}, {voxel}, {voxel, ACL_INT32}}, {{{1, 1, 1}}},
-       FIRST(aclnnAdaptiveMaxPool3d, x.t[0], x.a[0], x.t[1], x.t[2]), 2},
-      {ENTRY(aclnnMaxPool2dWithIndices), {{image}, {pixel}, {pixel, ACL_INT32}}, {{{4}}, {{4}}, {{0}}, {{1}}},
-       FIRST(aclnnMaxPool2dWithIndices, x.t[0], x.a[0], x.a[1], x.a[2], x.a[3], false, x.t[1], x.t[2]), 2},
-      {ENTRY(aclnnMaxPool3dWithArgmax), {{volume}, {voxel}, {voxel, ACL_INT64}}, {{{4}}, {{4}}, {{0}}, {{1}}},
-       FIRST(aclnnMaxPool3dWithArgmax, x.t[0], x.a[0], x.a[1], x.a[2], x.a[3], false, x.t[1], x.t[2]), 2},
-      {ENTRY(aclnnMaxPool2dWithIndicesBackward), {{pixel}, {image}, {pixel, ACL_INT32}, {image}}, {{{4}}, {{4}}, {{0}}, {{1}}},
-       FIRST(aclnnMaxPool2dWithIndicesBackward, x.t[0], x.t[1], x.t[2], x.a[0], x.a[1], x.a[2], x.a[3], false, x.t[3])},
+      {ENTRY(aclnnAdaptiveMaxPool2d),
+       {{image}, {pixel}, {pixel, ACL_INT64}},
+       {{{1, 1}}},
+       FIRST(aclnnAdaptiveMaxPool2d, x.t[0], x.a[0], x.t[1], x.t[2]),
+       2},
+      {ENTRY(aclnnAdaptiveMaxPool3d),
+       {{volume}, {voxel}, {voxel, ACL_INT32}},
+       {{{1, 1, 1}}},
+       FIRST(aclnnAdaptiveMaxPool3d, x.t[0], x.a[0], x.t[1], x.t[2]),
+       2},
+      {ENTRY(aclnnMaxPool2dWithIndices),
+       {{image}, {pixel}, {pixel, ACL_INT32}},
+       {{{4}}, {{4}}, {{0}}, {{1}}},
+       FIRST(aclnnMaxPool2dWithIndices, x.t[0], x.a[0], x.a[1], x.a[2], x.a[3], false, x.t[1],
+             x.t[2]),
+       2},
+      {ENTRY(aclnnMaxPool3dWithArgmax),
+       {{volume}, {voxel}, {voxel, ACL_INT64}},
+       {{{4}}, {{4}}, {{0}}, {{1}}},
+       FIRST(aclnnMaxPool3dWithArgmax, x.t[0], x.a[0], x.a[1], x.a[2], x.a[3], false, x.t[1],
+             x.t[2]),
+       2},
+      {ENTRY(aclnnMaxPool2dWithIndicesBackward),
+       {{pixel}, {image}, {pixel, ACL_INT32}, {image}},
+       {{{4}}, {{4}}, {{0}}, {{1}}},
+       FIRST(aclnnMaxPool2dWithIndicesBackward, x.t[0], x.t[1], x.t[2], x.a[0], x.a[1], x.a[2],
+             x.a[3], false, x.t[3])},
       {ENTRY(aclnnAdaptiveMaxPool2dBackward),
        {{pixel}, {image}, {pixel, ACL_INT64}, {image}},
        {},

@@ -117,4 +117,20 @@ TEST(RegisterFunctionsRunOnTheVectorPipe) {
   ExpectWithin(aligned.vector, 100, 100);
   ExpectWithin(unaligned.vector, 200, 200);
 }
+#else
+TEST(BlocksInOneBankGroupTakeTurns) {
+  const auto kernel = [](int block_stride) {
+    TPipe pipe;
+    TBuf<TPosition::VECCALC> buffer;
+    pipe.InitBuffer(buffer, 64 << 10);
+    const LocalTensor<float> tile = buffer.Get<float>();
+    Duplicate(tile, 0.0F, 16 << 10);
+    PipeBarrier<PIPE_V>();
+    Muls(tile[8 << 10], tile, 2.0F, uint64_t{64}, 10,
+         UnaryRepeatParams(1, static_cast<uint16_t>(block_stride), 8, 1));
+  };
+  ExpectWithin(Extra(kernel, 1, 17).vector, 0, 0);
+  ExpectWithin(Extra(kernel, 1, 4).vector, 10, 10);
+  ExpectWithin(Extra(kernel, 1, 16).vector, 70, 70);
+}
 #endif

@@ -61,10 +61,8 @@ def _forward_pool(axes: int, given: Row) -> Case:
         ceil_mode, *options = others
         lists = (per_axis(each, axes) for each in (kernel, stride or kernel, padding))
         matrices = [
-            _weights(
-                size, rows.window_count(size, *window, window[2], ceil_mode), *window, *options
-            )
-            for size, *window in zip(input.shape[-axes:], *lists, strict=True)
+            _weights(size, rows.window_count(size, k, s, p, p, ceil_mode), k, s, p, *options)
+            for size, k, s, p in zip(input.shape[-axes:], *lists, strict=True)
         ]
         return weighted(input, matrices) / (options[1] or 1)
 
