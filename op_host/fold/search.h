@@ -117,6 +117,15 @@ class FoldSearch {
       }
     }
     if (square == sizes || !search_.Grow(square) || !trial_.layout.transposes) search_.Grow(sizes);
+    // Where windows overlap, rows that grow first leave no room for a tile with a small margin.
+    TileSizes long_sides = square;
+    for (uint32_t i = 0; i < rank_; ++i) {
+      const Map& map = trial_.axes[i].map;
+      if (IsSummed(map) || map.MostSources(2) >= 2 * map.MostSources(1)) continue;
+      const int64_t side = 4 * std::min(map.MostSources(1), kLongestTileSide);
+      long_sides[i] = std::clamp(side, square[i], search_.limits()[i]);
+    }
+    if (long_sides != square && cores_ > 1 && !chip_.is_host) search_.Grow(long_sides);
     // Longer rows may lie beyond a step that costs.
     if (trial_.layout.transposed || trial_.layout.split == rank_) return;
     TileSizes whole_rows = square;
