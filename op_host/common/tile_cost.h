@@ -152,7 +152,7 @@ double SourceReads(const TiledAxis<Map>* axes, uint32_t rank) {
 // `excess` is the share of the compulsory bytes that is moved again. A little is worth some time.
 inline double TrafficPenalty(double excess, const Chip& chip) {
   return chip.is_host ? 1
-                      : 1 + 4 * std::clamp(excess - 0.15, 0.0, 0.25) + std::max(excess - 0.4, 0.0);
+                      : 1 + 8 * std::clamp(excess - 0.15, 0.0, 0.25) + std::max(excess - 0.4, 0.0);
 }
 
 struct TileCycles {
