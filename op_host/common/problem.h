@@ -31,9 +31,9 @@ namespace ascops {
 using Shapes = std::vector<Sizes>;
 using Outputs = std::vector<std::optional<Tensor>>;  // Empty where one is not wanted.
 
-// For a problem whose first output is always wanted.
-inline const Tensor& First(const Outputs& outputs) {
-  return *outputs.front();  // NOLINT(bugprone-unchecked-optional-access)
+// For an output that is always wanted.
+inline const Tensor& Wanted(const Outputs& outputs, size_t index = 0) {
+  return *outputs[index];  // NOLINT(bugprone-unchecked-optional-access)
 }
 
 class PlanKey {

@@ -141,8 +141,8 @@ Shapes Conv::OutputShapes() const {
 }
 
 Plan Conv::PlanFor(const Outputs& outputs, const Chip& chip) const {
-  RequireCubeTensor(First(outputs));
-  return PlanProducts({ProductOf(*this, First(outputs), Made::kOutput, chip)}, chip);
+  RequireCubeTensor(Wanted(outputs));
+  return PlanProducts({ProductOf(*this, Wanted(outputs), Made::kOutput, chip)}, chip);
 }
 
 Shapes ConvGrad::OutputShapes() const {

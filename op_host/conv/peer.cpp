@@ -189,7 +189,7 @@ class PyTorchConv {
 
 Peer Conv::PeerCost(const Outputs& outputs, const Chip& chip) const {
   if (!chip.is_host) return kCann;
-  return PyTorchConv(*this, First(outputs), chip)
+  return PyTorchConv(*this, Wanted(outputs), chip)
       .Price({transposed ? Product::kCells : Product::kWindows}, bias.has_value());
 }
 

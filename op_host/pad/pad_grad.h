@@ -40,7 +40,7 @@ struct PadGrad {
   }
 
   Plan PlanFor(const Outputs& outputs, const Chip& chip) const {
-    const Tensor& result = First(outputs);
+    const Tensor& result = Wanted(outputs);
     RequireSameType(result, input);
     auto fold = Fold<PadMap>::Between(grad, result);
     for (size_t axis = 0; axis < result.rank(); ++axis) {

@@ -59,8 +59,8 @@ struct AdaptiveAvgPool {
   }
 
   Plan PlanFor(const Outputs& outputs, const Chip& chip) const {
-    RequireLikeInput(First(outputs), input);
-    return PlanAdaptiveAverage(input, First(outputs), axes, /*gradient=*/false, chip);
+    RequireLikeInput(Wanted(outputs), input);
+    return PlanAdaptiveAverage(input, Wanted(outputs), axes, /*gradient=*/false, chip);
   }
 
   Peer PeerCost(const Outputs& outputs, const Chip& chip) const;
@@ -93,8 +93,8 @@ struct AdaptiveAvgPoolGrad {
   }
 
   Plan PlanFor(const Outputs& outputs, const Chip& chip) const {
-    RequireLikeInput(First(outputs), input);
-    return PlanAdaptiveAverage(First(outputs), grad, axes, /*gradient=*/true, chip);
+    RequireLikeInput(Wanted(outputs), input);
+    return PlanAdaptiveAverage(Wanted(outputs), grad, axes, /*gradient=*/true, chip);
   }
 
   Peer PeerCost(const Outputs& outputs, const Chip& chip) const;

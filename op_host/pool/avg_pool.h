@@ -78,8 +78,8 @@ struct AvgPool {
   }
 
   Plan PlanFor(const Outputs& outputs, const Chip& chip) const {
-    RequireLikeInput(First(outputs), input);
-    return PlanAvgPool(input, First(outputs), Windows(), counts_padding, divisor, chip);
+    RequireLikeInput(Wanted(outputs), input);
+    return PlanAvgPool(input, Wanted(outputs), Windows(), counts_padding, divisor, chip);
   }
 
   Peer PeerCost(const Outputs& outputs, const Chip& chip) const;
@@ -110,8 +110,8 @@ struct AvgPoolGrad {
   }
 
   Plan PlanFor(const Outputs& outputs, const Chip& chip) const {
-    RequireLikeInput(First(outputs), input);
-    return PlanAvgPoolGrad(grad, First(outputs), Windows(), counts_padding, divisor, chip);
+    RequireLikeInput(Wanted(outputs), input);
+    return PlanAvgPoolGrad(grad, Wanted(outputs), Windows(), counts_padding, divisor, chip);
   }
 
   Peer PeerCost(const Outputs& outputs, const Chip& chip) const;
@@ -155,8 +155,8 @@ struct GraphAvgPoolGrad {
   }
 
   Plan PlanFor(const Outputs& outputs, const Chip& chip) const {
-    RequireSameType(First(outputs), grad);
-    const Tensor result = ChannelsFirst(First(outputs));
+    RequireSameType(Wanted(outputs), grad);
+    const Tensor result = ChannelsFirst(Wanted(outputs));
     return PlanAvgPoolGrad(ChannelsFirst(grad), result, Windows(result), !exclusive, divisor, chip);
   }
 

@@ -44,7 +44,7 @@ CannKernels CannPool(const Layout& from, const Layout& to, bool transposes, cons
 }  // namespace
 
 Peer AvgPool::PeerCost(const Outputs& outputs, const Chip& chip) const {
-  const Tensor& pooled = First(outputs);
+  const Tensor& pooled = Wanted(outputs);
   const double taps = TapsOf(pooled, Windows());
   if (chip.is_host) return PyTorchAverage(input, pooled, axes, taps, false, false, chip);
   CannKernels cann = CannPool(input, pooled, false, chip);
@@ -67,11 +67,11 @@ Peer AvgPoolGrad::PeerCost(const Outputs& /*outputs*/, const Chip& chip) const {
 }
 
 Peer GraphAvgPoolGrad::PeerCost(const Outputs& outputs, const Chip& chip) const {
-  return chip.is_host ? Peer{} : CannPool(grad, First(outputs), true, chip).Total();
+  return chip.is_host ? Peer{} : CannPool(grad, Wanted(outputs), true, chip).Total();
 }
 
 Peer AdaptiveAvgPool::PeerCost(const Outputs& outputs, const Chip& chip) const {
-  const Tensor& pooled = First(outputs);
+  const Tensor& pooled = Wanted(outputs);
   const double taps = AdaptiveTapsOf(input, pooled, axes);
   if (chip.is_host) return PyTorchAverage(input, pooled, axes, taps, false, true, chip);
   CannKernels cann = CannPool(input, pooled, !IsGlobal(pooled, axes), chip);

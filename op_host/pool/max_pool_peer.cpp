@@ -19,10 +19,10 @@ Peer CannMaxPool(const Layout& cells, const Layout& pooled, const Layout& indice
 }  // namespace
 
 Peer MaxPool::PeerCost(const Outputs& outputs, const Chip& chip) const {
-  const Tensor& pooled = First(outputs);
+  const Tensor& pooled = Wanted(outputs);
   const bool adaptive = output_size.has_value();
   if (!chip.is_host)
-    return CannMaxPool(input, pooled, *outputs[1], false, adaptive && axes == 2, chip);
+    return CannMaxPool(input, pooled, Wanted(outputs, 1), false, adaptive && axes == 2, chip);
   // For float32 and 16 bits. Mispredicted branches can double the first two.
   constexpr PoolRates kRates[] = {{7, 0.55, 2.8, 0.11, 0, 0, 0.1},
                                   {7, 0.65, 0.14, 0.12, 1, 0, 0.8}};

@@ -27,7 +27,7 @@ struct Mean {
   }
 
   Plan PlanFor(const Outputs& outputs, const Chip& chip) const {
-    Tensor out = First(outputs);
+    Tensor out = Wanted(outputs);
     const Type added = cast.value_or(input);
     if (!cast) RequireSameType(out, input);
     RequireCastable(added, out, "out");
@@ -77,7 +77,7 @@ struct GlobalAveragePool {
   }
 
   Plan PlanFor(const Outputs& outputs, const Chip& chip) const {
-    RequireChannelsFirst(First(outputs));
+    RequireChannelsFirst(Wanted(outputs));
     return AsMean().PlanFor(outputs, chip);
   }
 

@@ -42,9 +42,9 @@ Peer PyTorchMean(const Layout& input, const std::vector<bool>& reduced, const La
 
 Peer Mean::PeerCost(const Outputs& outputs, const Chip& chip) const {
   const Dtype added = cast.value_or(input).dtype;
-  if (chip.is_host) return PyTorchMean(input, Reduced(), First(outputs));
+  if (chip.is_host) return PyTorchMean(input, Reduced(), Wanted(outputs));
   const double summed_bytes = ElementsOf(input) * SizeOf(added);
-  CannKernels cann(chip, summed_bytes + BytesOf(First(outputs)));
+  CannKernels cann(chip, summed_bytes + BytesOf(Wanted(outputs)));
   // The 950 reads some strided float32 tensors in place.
   if (!chip.regbase || input.dtype != Dtype::kFloat32) cann.Pack(input);
   if (added != input.dtype) cann.Add("CANN casts the input first", BytesOf(input) + summed_bytes);

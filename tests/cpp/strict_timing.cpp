@@ -127,7 +127,7 @@ TEST(BlocksInOneBankGroupTakeTurns) {
     Duplicate(tile, 0.0F, 16 << 10);
     PipeBarrier<PIPE_V>();
     Muls(tile[8 << 10], tile, 2.0F, uint64_t{64}, 10,
-         UnaryRepeatParams(1, static_cast<uint16_t>(block_stride), 8, 1));
+         {1, static_cast<uint16_t>(block_stride), 8, 1});
   };
   ExpectWithin(Extra(kernel, 1, 17).vector, 0, 0);
   ExpectWithin(Extra(kernel, 1, 4).vector, 10, 10);
