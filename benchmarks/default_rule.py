@@ -46,7 +46,7 @@ def measure(row, clock):
     arguments = [list(x) if isinstance(x, tuple) else x for x in case.args][
         : len(overload._schema.arguments)
     ]
-    plan = plan_of(replacement.operator, arguments, {})
+    plan = plan_of(replacement.operator, arguments, {}, typed=False)
     native = partial(torch.library.get_kernel(overload, "CPU").call_boxed, CPU, *arguments)
     with ascops.torch.enabled("cpu", replacement.operator.name, always=True):
         pair = paired_seconds([partial(overload, *arguments), native], 0, 5, clock=clock)

@@ -154,9 +154,10 @@ const char* ascopsDescribeExecutor(const aclOpExecutor* executor) {
   return Json("ascopsDescribeExecutor", [&](std::ostream& json) {
     const Plan& plan = *Open(executor).plan;
     const Chip& chip = Open(executor).chip;
+    const Prices prices = PricesOf(plan, chip);
     json << R"({"workspace_bytes": )" << plan.workspace_bytes << R"(, "price_us": )"
-         << OurMicroseconds(plan) << R"(, "peer_us": )" << PeerMicroseconds(plan, chip)
-         << R"(, "reason": )" << Quoted(ExpectsWin(plan, chip, 0).reason) << R"(, "launches": [)";
+         << prices.our_us << R"(, "peer_us": )" << prices.peer_us << R"(, "reason": )"
+         << Quoted(ExpectsWin(plan, chip, 0).reason) << R"(, "launches": [)";
     for (const Launch& launch : plan.launches) {
       json << (&launch == plan.launches.data() ? "" : ", ") << R"({"kernel": )"
            << Quoted(launch.kernel) << R"(, "cores": )" << launch.blocks << R"(, "plan": )"

@@ -15,8 +15,12 @@ struct Verdict {
 // For a plan from CheckAndPlan. `overhead_us` is what the caller's way into ascops adds to a call.
 Verdict ExpectsWin(const Plan& plan, const Chip& chip, double overhead_us);
 
-// The two prices that it compares. On a CPU, both are for as many threads as the planner assumes.
-double OurMicroseconds(const Plan& plan);
-double PeerMicroseconds(const Plan& plan, const Chip& chip);
+struct Prices {
+  double our_us;
+  double peer_us;
+};
+
+// The two that it compares. On a CPU, they are for up to two threads.
+Prices PricesOf(const Plan& plan, const Chip& chip);
 
 }  // namespace ascops

@@ -14,7 +14,7 @@ namespace ascops {
 namespace {
 
 constexpr Peer kCann = {0, "convolutions stay with CANN unless they are asked for"};
-constexpr double kPriceScale = 0.62;
+constexpr double kPriceScale = 0.68;
 
 enum class Product { kWindows, kCells, kWeight };  // What is made from the other two.
 

@@ -1,7 +1,7 @@
 """Runs an operator: a cached plan, the outputs, and one foreign call."""
 
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from ctypes import c_void_p
 from functools import cached_property, lru_cache
 from typing import Any
@@ -101,8 +101,7 @@ class Plan:
         return sum(spec.payload_bytes() for spec in (*read, *self.outputs) if spec)
 
 
-cached_plan: Any = lru_cache(1024)(Plan)
-Judge = Callable[[Plan], str | None]  # Why a call should not run, if it should not.
+cached_plan: Any = lru_cache(4096)(Plan)  # The override asks it about every layer of a model.
 
 
 def _launch(plan: Plan, kind: Kind, arrays: list[Array], targets: list[Array]) -> Any:
@@ -140,13 +139,11 @@ def run(
     attributes: tuple[Any, ...],
     outs: Sequence[Array] = (),
     as_traced: bool = False,
-    judge: Judge | None = None,
 ) -> Any:
     """Returns the one result, or a tuple. `outs` is empty, or has an array or None for each.
 
-    With `as_traced`, results have the memory format that a tracer can tell from the record. If
-    `judge` gives a reason, that is returned, and inside `explain` the plan is. Copies may take the
-    place of `arrays`.
+    With `as_traced`, results have the memory format that a tracer can tell from the record. Inside
+    `explain` the plan is returned. Copies may take the place of `arrays`.
     """
     targets = [*outs]
     keys, out_keys = kind.keys(arrays), kind.keys(targets, True) if outs else ()
@@ -154,8 +151,6 @@ def run(
     contiguous = drops is not None and not as_traced and drops(*arrays, *attributes)
     where = scope and (scope.soc, scope.trace is not None)
     plan = cached_plan(kind, operator, attributes, keys, out_keys, contiguous, where)
-    if judge and (reason := judge(plan)):
-        return reason
     if scope and scope.trace is None:
         return plan
     if plan.device is None:

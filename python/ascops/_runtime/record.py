@@ -74,8 +74,13 @@ class Operator:
                 convert = own[0] if own else CONVERTERS[each.annotation]
                 self.attributes.append((each.name, i, convert))
 
-    def bind(self, args: Any, kwargs: dict[str, Any]) -> tuple[list[Array], tuple[Any, ...]]:
-        """The arrays and the converted attributes. `Signature.bind` takes longer than a kernel."""
+    def bind(
+        self, args: Any, kwargs: dict[str, Any], typed: bool = False
+    ) -> tuple[list[Array], tuple[Any, ...]]:
+        """The arrays and the converted attributes. `Signature.bind` takes longer than a kernel.
+
+        `typed` arguments come from torch's dispatcher, which has converted them.
+        """
         if self.keywords:
             kwargs = self.keywords(args[0] if args else kwargs.get("input")) | kwargs
         if kwargs or not len(args) == self._positional == len(self._defaults):
@@ -84,7 +89,8 @@ class Operator:
         for i in self.inputs.values():
             inputs.append(args[i])
         for name, i, convert in self.attributes:
-            attributes.append(convert(args[i], name))
+            x = args[i]
+            attributes.append((tuple(x) if type(x) is list else x) if typed else convert(x, name))
         return inputs, tuple(attributes)
 
     def _with_defaults(self, args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any]:

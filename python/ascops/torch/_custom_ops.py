@@ -10,12 +10,12 @@ from torch import Tensor
 
 from ascops._ops.common import named, surely
 from ascops._runtime import torch_private
-from ascops._runtime.call import Judge
 from ascops._runtime.record import Operator
 from ascops._runtime.spec import Spec
 from ascops._runtime.torch_autograd import AscopsCall
 from ascops._runtime.versions import can_override
 from ascops.torch import _ops  # noqa: F401  Fills REPLACEMENTS.
+from ascops.torch._policy import Judge, objection
 from ascops.torch._replacement import REPLACEMENTS, Replacement
 from ascops.torch._stats import attempt, count_pass
 
@@ -82,7 +82,8 @@ def _define(name: str, replacement: Replacement) -> None:
         return as_traced(pass_on(result, args, kwargs), args, kwargs)
 
     def judged(key: str, *args: Any, **kwargs: Any) -> Any:
-        result = attempt(operator, args, kwargs, as_traced=True, judge=JUDGES[key])
+        reason = objection(JUDGES[key], operator, args, kwargs)
+        result = reason or attempt(operator, args, kwargs, as_traced=True)
         if not isinstance(result, str):
             return result
         count_pass(name, result)

@@ -13,12 +13,11 @@ from torch.fx import Graph, GraphModule
 from torch.fx.node import map_arg
 
 from ascops._runtime import torch_private
-from ascops._runtime.call import Judge
 from ascops._runtime.library import cpu_library
 from ascops.torch._choices import Source, device_name
 from ascops.torch._custom_ops import JUDGES
 from ascops.torch._override import device_types
-from ascops.torch._policy import Policy, plan_of
+from ascops.torch._policy import Judge, Policy, plan_of
 from ascops.torch._replacement import REPLACEMENTS, Names
 from ascops.torch._stats import or_cause
 
@@ -68,7 +67,7 @@ def _rewrite(policy: Policy, graph: Graph) -> None:
             node.target, changed = getattr(torch.ops.ascops_judged, name).default, True
             continue
         if judge:
-            plan = or_cause(plan_of, operator, args, kwargs)
+            plan = or_cause(partial(plan_of, typed=False), operator, args, kwargs)
             if isinstance(plan, str) or judge(plan):
                 continue
         node.target, changed = getattr(torch.ops.ascops, name).default, True

@@ -12,13 +12,12 @@ from typing import Any, NamedTuple
 import torch
 
 from ascops._runtime import torch_private
-from ascops._runtime.call import Judge
 from ascops._runtime.errors import RUNTIME_ERROR, AclnnError
 from ascops._runtime.torch_kind import USE_PROFILE
 from ascops._runtime.trace import current_scope
 from ascops._runtime.versions import can_override
 from ascops.torch._choices import Source
-from ascops.torch._policy import Policy
+from ascops.torch._policy import Judge, Policy, objection
 from ascops.torch._replacement import REPLACEMENTS, Names
 from ascops.torch._stats import attempt, count_pass, measuring
 
@@ -41,8 +40,11 @@ def _kernel(name: str, judge: Judge | None, original: Any) -> Callable[..., Any]
 
     def kernel(keyset: Any, *args: Any, **kwargs: Any) -> Any:
         if not measuring.get():
-            result = (obstacle and obstacle(*args, **kwargs)) or attempt(
-                operator, args, kwargs, False, None if current_scope.get() else judge
+            # Most calls are passed on, with cold caches, so the judge comes first.
+            result = (
+                (judge and not current_scope.get() and objection(judge, operator, args, kwargs))
+                or (obstacle and obstacle(*args, **kwargs))
+                or attempt(operator, args, kwargs)
             )
             if type(result) is not str:
                 return result

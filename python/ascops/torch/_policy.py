@@ -1,16 +1,18 @@
 """Which of the supported calls to take: the user's settings first, then the default rule."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 from ascops._runtime.arguments import Array
-from ascops._runtime.call import Judge, Plan, cached_plan
+from ascops._runtime.call import Plan, cached_plan
+from ascops._runtime.errors import AclnnError
 from ascops._runtime.record import Operator
-from ascops._runtime.torch_kind import TorchKind
+from ascops._runtime.torch_kind import BELOW_AUTOGRAD, TorchKind
 from ascops.torch._choices import Choices, Source, load
 from ascops.torch._replacement import REPLACEMENTS, Names, chosen
 
+Judge = Callable[[Plan], str | None]  # Why a call is not taken, if it is not.
 _BY_DEFAULT: Judge = attrgetter("why_not_by_default")
 
 
@@ -61,10 +63,20 @@ class _AnyTensor(TorchKind):
 _ANY_TENSOR = _AnyTensor(above_autograd=False)
 
 
-def plan_of(operator: Operator, args: Any, kwargs: Any, soc: str | None = None) -> Plan:
+def plan_of(
+    operator: Operator, args: Any, kwargs: Any, soc: str | None = None, typed: bool = True
+) -> Plan:
     """Plans a call with aten's arguments, whose tensors may be fake, for their device or `soc`."""
     operator = operator.in_torch(operator, args[0]) if operator.in_torch else operator
-    inputs, attributes = operator.bind(args, kwargs)
+    inputs, attributes = operator.bind(args, kwargs, typed)
     keys, scope = _ANY_TENSOR.keys(inputs), soc and (soc, False)
-    plan: Plan = cached_plan(_ANY_TENSOR, operator, attributes, keys, (), False, scope)
+    plan: Plan = cached_plan(BELOW_AUTOGRAD, operator, attributes, keys, (), False, scope)
     return plan
+
+
+def objection(judge: Judge, operator: Operator, args: Any, kwargs: Any) -> str | None:
+    """The judge's reason. A call without a plan has none: its obstacle or its error says more."""
+    try:
+        return judge(plan_of(operator, args, kwargs))
+    except AclnnError:
+        return None

@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from ascops._runtime.call import Judge, run
+from ascops._runtime.call import run
 from ascops._runtime.errors import PARAM_INVALID, AclnnError
 from ascops._runtime.record import Operator
 from ascops._runtime.torch_kind import BELOW_AUTOGRAD
@@ -57,17 +57,15 @@ def or_cause(function: Callable[..., _Result], *args: Any) -> _Result | str:
         return _cause(error)
 
 
-def attempt(
-    operator: Operator, args: Any, kwargs: Any, as_traced: bool = False, judge: Judge | None = None
-) -> Any:
-    """Runs and counts a call with aten's arguments. If it is not run, returns the cause as text."""
+def attempt(operator: Operator, args: Any, kwargs: Any, as_traced: bool = False) -> Any:
+    """Runs and counts a call from the dispatcher. If it is refused, returns the cause as text."""
     operator = operator.in_torch(operator, args[0]) if operator.in_torch else operator
-    inputs, attributes = operator.bind(args, kwargs)
+    inputs, attributes = operator.bind(args, kwargs, typed=True)
     try:
-        result = run(BELOW_AUTOGRAD, operator, inputs, attributes, (), as_traced, judge)
+        result = run(BELOW_AUTOGRAD, operator, inputs, attributes, (), as_traced)
     except AclnnError as error:
         return _cause(error)
-    if type(result) is not str and not measuring.get():
+    if not measuring.get():
         with _lock:
             _ran[operator.name] += 1
     return result
