@@ -248,7 +248,10 @@ def test_misaligned_tensors_give_the_same_results(where):
         moved = on_tensors(case, lambda array: misaligned(as_tensor(array)))
         with running_in(where):
             expected = as_tuple(on_tensors(case).run())
-            outs = tuple(misaligned(torch.full_like(x, torch.nan)) for x in expected)
+            outs = tuple(
+                misaligned(torch.full_like(x, -1 if x.dtype == torch.int64 else torch.nan))
+                for x in expected
+            )
             results = [moved.run(), moved.run(out=outs if len(outs) > 1 else outs[0]), outs]
             if (
                 case.function.__name__ in REPLACEMENTS

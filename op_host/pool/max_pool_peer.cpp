@@ -13,7 +13,9 @@ Peer CannMaxPool(const Layout& cells, const Layout& pooled, const Layout& indice
     cann.Add("CANN casts the indices", 1.5 * BytesOf(indices));
   cann.Pack(cells);
   if (gradient) cann.Pack(pooled).Pack(indices);
-  return cann.Total();
+  Peer peer = cann.Total();
+  if (gradient && chip.regbase) peer.price_scale = 1.25;  // The estimates for SIMT are higher.
+  return peer;
 }
 
 }  // namespace
