@@ -119,8 +119,8 @@ class QuickCheck {
     const bool rows_follow = follows(kHeight, 1) && follows(kDepth, sizes_[kHeight]);
     rows_at_once_ = rows_follow ? std::max<int64_t>(kBatch / row_length_, 1) : 1;
     // Several tiny planes count as one.
-    planes_at_once_ =
-        follows(kPlanes, plane_rows_) ? std::max<int64_t>(rows_at_once_ / plane_rows_, 1) : 1;
+    const int64_t planes = std::min(rows_at_once_ / plane_rows_, sizes_[kPlanes]);
+    planes_at_once_ = follows(kPlanes, plane_rows_) ? std::max<int64_t>(planes, 1) : 1;
     for (uint32_t i = 0; i < kSpatialAxes; ++i) {
       const PoolAxis& axis = pool.axes[i];
       tap_steps_[i] = TapStep(pool, i);
