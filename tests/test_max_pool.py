@@ -33,7 +33,8 @@ def filled(x, palette, seed=0):
 
 
 def check(mode, name, x, *arguments, **keywords):
-    expected, places = getattr(aten, name)(x.double().contiguous(), *arguments)
+    plain = torch.empty(x.shape, dtype=torch.float64).copy_(x)  # Unit axes can trip aten.
+    expected, places = getattr(aten, name)(plain, *arguments)
     with running_in(mode) as trace:
         values, indices = getattr(ascops, name)(x, *arguments, **keywords)
     assert indices.long().equal(places)
