@@ -15,9 +15,9 @@ pytestmark = pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "size", "families"),
     [
-        ("resnet18.a1_in1k", 64, {"mean", "convolution"}),
-        ("densenet121", 64, {"mean", "convolution", "avg_pool"}),
-        ("inception_v3", 107, {"mean", "convolution", "avg_pool"}),
+        ("resnet18.a1_in1k", 64, {"mean", "convolution", "max_pool"}),
+        ("densenet121", 64, {"mean", "convolution", "max_pool", "avg_pool"}),
+        ("inception_v3", 107, {"mean", "convolution", "max_pool", "avg_pool"}),
     ],
 )
 def test_timm_model(where, name, size, families):
@@ -40,7 +40,7 @@ def test_pretrained_resnet_50(where):
     """Its weights are mapped from a safetensors file, in which most of them are misaligned."""
     transformers = pytest.importorskip("transformers")
     model = Logits(transformers.ResNetForImageClassification.from_pretrained("microsoft/resnet-50"))
-    assert_same_gradients(model, batch(0, 2, 224), where, {"mean", "convolution"})
+    assert_same_gradients(model, batch(0, 2, 224), where, {"mean", "convolution", "max_pool"})
     assert ascops.torch.stats().ran["convolution_backward"] == 53
 
 

@@ -229,7 +229,7 @@ class MethodSearch {
     if (block == 1 && product.bias->dtype == product.dtype && IsContiguous(*product.bias, 0))
       return product.bias;
     const Tensor bias = Repeated(SplitAxis(*product.bias, 0, groups), 1, block);
-    const Tensor packed = draft.Reserve(Dense(bias.sizes, product.dtype, {0, 1, 2}));
+    Tensor packed = draft.Reserve(Dense(bias.sizes, product.dtype, {0, 1, 2}));
     draft.Copy(Stage::kPack, bias, packed);
     return packed;
   }

@@ -211,7 +211,8 @@ RULE(StoreUnderAComparisonsMask, "dtype", "has a mask of") {
 
 RULE_WITH(SelectByUnwrittenValues, "undefined", "never written", Setup().Output(32)) {
   Tiles t;
-  asc_vf_call<SelectBy>(t.b.GetPhyAddr(), t.a.GetPhyAddr(), (wrong ? t.fresh : t.a).GetPhyAddr(), false);
+  asc_vf_call<SelectBy>(t.b.GetPhyAddr(), t.a.GetPhyAddr(), (wrong ? t.fresh : t.a).GetPhyAddr(),
+                        false);
   Order<HardEvent::V_MTE3>();
   REFUSED(DataCopyPad(Out(), t.b, OneBurst(32)));
 }
