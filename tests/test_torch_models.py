@@ -4,8 +4,8 @@ import ascops.torch
 import pytest
 import torch
 
-from benchmarks.models import gradients, load
-from examples.train import batch, families_run
+from benchmarks.models import load
+from examples.train import batch, families_run, loss_of
 from tests.accuracy import A2, REGBASE, running_in
 
 pytestmark = pytest.mark.slow
@@ -45,10 +45,14 @@ def test_pretrained_resnet_50(where):
 
 
 def assert_same_gradients(model, data, where, families):
-    expected = gradients(model, data)
+    """Both backward passes follow one forward pass: rounding flips a few ReLUs between any two."""
+    weights = list(model.parameters())
     ascops.torch.reset_stats()
     with ascops.torch.enabled(always=True), running_in(where):
-        got = gradients(model, data)
+        loss = loss_of(model, *data)
+        got = torch.autograd.grad(loss, weights, retain_graph=True)
+    expected = torch.autograd.grad(loss, weights)
+    torch.testing.assert_close(loss, loss_of(model, *data))
     assert (families_run(), ascops.torch.stats().passed) == (families, {})
     # Normalisation cancels some gradients to almost nothing, so those are held to the whole's size.
     floor = 1e-6 * torch.cat([x.flatten() for x in expected]).norm()
