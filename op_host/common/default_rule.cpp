@@ -19,7 +19,8 @@ Prices PricesOf(const Plan& plan, const Chip& chip) {
   // The answer may not depend on the real count. With more threads a call saves less, but passing
   // it on would cost most of the overhead too.
   const double priced = PricedThreads(plan, chip), threads = std::min(priced, 2.0);
-  return {plan.price_us * plan.peer.price_scale * priced / threads, plan.peer.price_us / threads};
+  return {plan.price_us * plan.peer.price_scale * priced / threads,
+          plan.peer.price_us / threads + plan.peer.serial_us};
 }
 
 Verdict ExpectsWin(const Plan& plan, const Chip& chip, double overhead_us) {

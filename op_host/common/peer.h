@@ -21,8 +21,7 @@ inline bool IsRowMajor(const Layout& tensor) {
 }
 
 inline bool HasChannelsLast(const Layout& tensor) {
-  return tensor.rank() > 2 && tensor.strides[1] == 1 &&
-         tensor.Count() > tensor.sizes[0] * tensor.sizes[1];
+  return tensor.rank() > 2 && tensor.sizes[1] > 1 && tensor.strides[1] == 1 && !IsRowMajor(tensor);
 }
 
 // What PyTorch's CPU kernels take to copy a cropped view first, row by row.

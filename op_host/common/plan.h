@@ -41,6 +41,7 @@ struct Peer {
   double price_us = 0;  // 0 if there are no grounds to expect a win.
   const char* grounds = "nothing suggests that ascops is faster";
   double price_scale = 1;  // Brings this family's planner's prices to the same measure.
+  double serial_us = 0;    // On top of the price: what a CPU's threads do not shorten.
 };
 
 // Calls a function with each number below a count, on threads where there are some.

@@ -14,7 +14,7 @@ namespace ascops {
 namespace {
 
 constexpr Peer kCann = {0, "convolutions stay with CANN unless they are asked for"};
-constexpr double kPriceScale = 0.68;
+constexpr double kPriceScale = 0.64;
 
 enum class Product { kWindows, kCells, kWeight };  // What is made from the other two.
 
@@ -29,7 +29,7 @@ struct Rates {
 };
 
 // oneDNN's kernels, on blocks of channels.
-constexpr Rates kBlocked = {{0.0075, 0.004}, 0.018, 0.077, 0.21, 0, 0};
+constexpr Rates kBlocked = {{0.0075, 0.004}, 0.018, 0.077, 0.21, 0.25, 0};
 constexpr Rates kStrided = {{0.0081, 0.0033}, 0, 0.15, 0.53, 0.57, 0};
 constexpr Rates kStridedGroups = {{0.015, 0.0016}, 0.12, 0, 0, 1, 4.7};
 constexpr Rates kNarrowGroups = {{0.00064, 0.0018}, 0, 0.45, 0, 0.13, 1};
@@ -80,11 +80,21 @@ class PyTorchConv {
     if (support_ == Support::kUnknown || cells_.Count() == 0 || windows_.Count() == 0) return {};
     double total = PackingNanoseconds(conv_.input);
     if (axes_ == 1 && HasChannelsLast(conv_.input)) total += ElementsOf(conv_.input);
-    for (const Product product : products) total += Nanoseconds(product, with_bias);
-    return PyTorchKernel(total, kPriceScale);
+    const double onednn_call_us = last_ ? 12 : 35;  // It also sets up each change of layout.
+    double serial_us = 0;
+    for (const Product product : products) {
+      total += Nanoseconds(product, with_bias);
+      serial_us += IsOneDnn(Choose(product)) ? onednn_call_us : 0;
+    }
+    Peer peer = PyTorchKernel(total, kPriceScale);
+    peer.serial_us = serial_us;
+    return peer;
   }
 
  private:
+  bool IsOneDnn(const Rates& rates) const {
+    return support_ == Support::kOneDnn && &rates != &kSmall && &rates != &kSmall3d;
+  }
   bool Fills(int64_t block) const {
     return cell_channels_ % block == 0 && window_channels_ % block == 0;
   }
@@ -141,12 +151,10 @@ class PyTorchConv {
     const bool first_layer = !to_cells && cell_channels_ <= 3 && conv_.groups == 1;
     const double blocked = ElementsOf(cells_) * (first_layer ? 1 : cell_padding) +
                            ElementsOf(windows_) * window_padding;
-    const bool in_loops = &rates == &kLoops || &rates == &kDotLoops;
-    const bool in_onednn = !in_loops && &rates != &kSmall && &rates != &kSmall3d;
-    constexpr double kCallNs = 30000;
-    return kCallNs + (in_onednn && with_bias ? BiasNanoseconds(product, rates) : 0) +
+    const bool in_onednn = IsOneDnn(rates);
+    return (in_onednn && with_bias ? BiasNanoseconds(product, rates) : 0) +
            rates.multiply_add[narrow_ ? 1 : 0] * multiply_adds * padding *
-               (in_loops ? 1 : std::min(16 / lanes_, 2.0)) +
+               (support_ == Support::kLoops ? 1 : std::min(16 / lanes_, 2.0)) +
            (in_place ? 0 : rates.column * multiply_adds / static_cast<double>(window_channels_)) +
            rates.element * (ElementsOf(cells_) + ElementsOf(windows_)) +
            (last_ ? 0 : rates.reordered * blocked) +
