@@ -6,26 +6,34 @@
 
 #include "op_host/common/chip.h"
 #include "op_host/common/tile_cost.h"
+#include "op_host/fold/arguments.h"
 #include "op_host/fold/problem.h"
-#include "op_kernel/fold/step_sums.h"
-#include "op_kernel/tile/lowering.h"
 
 namespace ascops {
+
+// What a tiling leaves open, and its cycles with the best choice.
+struct FoldSchedule {
+  double cycles;
+  bool with_lists;  // The planner makes the lists of ops.
+  // Identity axes change fastest, so that one tile is mostly like the last. But then some cores
+  // have only tiles at the edges.
+  bool identities_first;
+};
 
 template <typename Map>
 class FoldCost {
  public:
-  // The cycles that the busiest of `cores` takes.
-  static double Cycles(const FoldTiling<Map>& tiling, const Chip& chip, bool on_aicpu,
-                       int64_t cores) {
+  // The cycles are those of the busiest of `cores`.
+  static FoldSchedule Schedule(const FoldTiling<Map>& tiling, const Chip& chip, bool on_aicpu,
+                               int64_t cores) {
     const FoldProgram& program = tiling.program;
     const TileWalk<Map> middle = MiddleTile(tiling.axes, program.rank);
-    const double usual = FoldCost(tiling, chip, on_aicpu, middle).Cycles(cores);
+    const FoldCost inner(tiling, chip, on_aicpu, middle);
+    const FoldSchedule usual = inner.Schedule(cores, true);
     if (chip.is_host) return usual;
-    // A core takes the same tile of many planes, so some cores have mostly tiles at the edges.
     int64_t corner = 0;
     int64_t alike = 1;
-    bool has_more = false;
+    double edges = 0;  // The share of the tiles that have more sources than an inner one.
     for (uint32_t i = 0; i < program.rank; ++i) {
       const TiledAxis<Map>& axis = tiling.axes[i];
       const int64_t tiles = CeilDiv<int64_t>(axis.map.dst_size, axis.tile);
@@ -39,39 +47,46 @@ class FoldCost {
         edge = sources(tile) > sources(edge) ? tile : edge;
       corner = corner * tiles + edge;
       if (axis.map.IsIdentity()) alike *= tiles;
-      has_more = has_more || sources(edge) > axis.map.Sources(middle.dst(i)).size();
+      if (sources(edge) > axis.map.Sources(middle.dst(i)).size())
+        edges += (sources(0) == sources(tiles - 1) ? 2.0 : 1.0) / static_cast<double>(tiles);
     }
-    if (!has_more) return usual;
-    const double worst =
-        FoldCost(tiling, chip, on_aicpu, {tiling.axes, program.rank, corner}).Cycles(cores);
-    const double share =
-        static_cast<double>(alike) / static_cast<double>(CeilDiv(program.tiles, cores));
-    return usual + std::min(share, 1.0) * std::max(worst - usual, 0.0);
+    if (edges == 0) return usual;
+    const FoldCost outer(tiling, chip, on_aicpu, {tiling.axes, program.rank, corner});
+    const double more = std::max(outer.Schedule(cores, true).cycles - usual.cycles, 0.0);
+    const auto each = static_cast<double>(CeilDiv(program.tiles, cores));
+    FoldSchedule first = usual;
+    first.cycles += std::min(static_cast<double>(alike) / each, 1.0) * more;
+    FoldSchedule in_order = inner.Schedule(cores, false);
+    in_order.cycles += std::min(std::ceil(edges * each) / each, 1.0) * more;
+    return in_order.cycles < first.cycles ? in_order : first;
   }
 
  private:
   // Scalar instructions of the kernel, as strict mode counts them.
-  static constexpr double kPerChunk = 330;
+  static constexpr double kPerChunk = 380;
   static constexpr double kPerStep = 5;
-  static constexpr double kPerTransposePass = 95;
+  static constexpr double kPerTransposePass = 135;
   static constexpr double kPerAddressList = 32;
   static constexpr double kPerLevel = 200;
-  static constexpr double kPerCopy = 60;
-  static constexpr double kPerOp = 32;
-  static constexpr double kPerInstruction = 34;
-  static constexpr double kPerCall = 85;  // Of a register function.
-  static constexpr double kToRecordOp = 110;
+  static constexpr double kPerCopy = 40;
+  static constexpr double kPerOp = 24;
+  static constexpr double kPerInstruction = 42;
+  static constexpr double kPerCall = 85;   // Of a register function.
+  static constexpr double kToEnter = 650;  // A chunk that is unlike the last.
+  static constexpr double kToRecordOp = 70;
   static constexpr double kToWorkOutStep = 250;
   static constexpr double kToWorkOutSum = 300;
+  static constexpr double kPerArgumentByte = 1.6;  // In cycles.
+  static constexpr double kOtherOps = 3;           // A header, and the queues' two.
   static constexpr double kCpuCyclesPerInstruction = 0.4;
   static constexpr uint32_t kTooManyInstructions = 256;  // To go through for a price.
 
   struct OpCounter {
     double ops;
     double instructions;
-    void Take(const Instruction& in) {
+    void Take(const Instruction& in, bool /*waits*/) {
       ops += 1;
-      instructions += in.loop.count;
+      instructions += in.times;
     }
   };
 
@@ -84,15 +99,17 @@ class FoldCost {
         on_aicpu_(on_aicpu),
         walk_(walk),
         chunks_(ChunksPerTile(axes_, program_.rank, walk_)),
-        shape_(program_.ChunkShape(axes_, walk_)) {
+        shape_(program_.ChunkShape(axes_, walk_.sources())) {
     // The scalar code is counted here, so these two need not stand in for it.
-    if (on_aicpu) return;
-    if (chip.is_host) costs_.instruction = 20;
-    costs_.chunk = 0;
-    chip_.costs = &costs_;
+    if (!on_aicpu) {
+      if (chip.is_host) costs_.instruction = 20;
+      costs_.chunk = 0;
+      chip_.costs = &costs_;
+    }
+    AddTile();
   }
 
-  double Cycles(int64_t cores) {
+  void AddTile() {
     const CopyCost load = Copy(true, true);
     double times = chunks_;
     Dtype dtype = program_.src_dtype;
@@ -111,21 +128,39 @@ class FoldCost {
     const uint64_t input = on_aicpu_ ? 3 * buffers.scratch_bytes[0] / 2 : buffers.in_bytes;
     const uint64_t touched = buffers.TotalBytes() - (load.in_place ? input : 0) -
                              (store.in_place ? buffers.out_bytes : 0);
-    TileCycles tile = {vector_, chunks_ * load.cycles + store.cycles, chunks_,
-                       static_cast<double>(touched)};
-    if (on_aicpu_) return TotalCycles(tile, program_.tiles, cores, chip_);
-
-    // On a chip, a cycle an instruction is the best that can be hoped for.
-    const double each = chip_.is_host ? kCpuCyclesPerInstruction : 1.3;
+    tile_ = {vector_, chunks_ * load.cycles + store.cycles, chunks_, static_cast<double>(touched)};
+    load_cycles_ = load.cycles;
     scalar_ += chunks_ * (kPerChunk + kPerCopy * load.instructions) + kPerCopy * store.instructions;
-    const double recorded = ShareRecorded();
-    tile.scalar = each * (scalar_ + chunks_ * recorded * working_out_);
+  }
+
+  FoldSchedule Schedule(int64_t cores, bool identities_first) const {
+    if (on_aicpu_) return {TotalCycles(tile_, program_.tiles, cores, chip_), false, false};
+    // On a chip, a cycle an instruction is the best that can be hoped for.
+    const double each = chip_.is_host ? kCpuCyclesPerInstruction : 1.15;
+    const Variety variety = VarietyOf(identities_first);
+    const auto total = [&](double share, double instructions) {
+      TileCycles tile = tile_;
+      tile.scalar = each * (scalar_ + chunks_ * share * instructions);
+      // However rare a change is, the core that meets one is the last to finish.
+      const bool changes = share > 0 && !chip_.is_host && program_.tiles > cores;
+      return TotalCycles(tile, program_.tiles, cores, chip_) + (changes ? instructions : 0);
+    };
     // The first chunk is worked out while it is loaded.
-    const double first =
-        chip_.is_host ? each * working_out_ : std::max(0.0, working_out_ - load.cycles);
-    // However rare a change is, the core that meets one is the last to finish.
-    const bool changes = recorded > 0 && !chip_.is_host && program_.tiles > cores;
-    return TotalCycles(tile, program_.tiles, cores, chip_) + first + (changes ? working_out_ : 0);
+    const double recorded =
+        total(ops_ + kOtherOps > kMostRecordedOps ? 1 : variety.changes, kToEnter + working_out_) +
+        (chip_.is_host ? each * working_out_ : std::max(0.0, working_out_ - load_cycles_));
+    const double axes_bytes = program_.rank * sizeof(TiledAxis<Map>);
+    const double bytes = axes_bytes + variety.kinds * (ops_ + kOtherOps) *
+                                          (chip_.regbase ? sizeof(FoldOp<regbase::Call>)
+                                                         : sizeof(FoldOp<Instruction>));
+    if (bytes > kMostPayloadBytes) return {recorded, false, identities_first};
+    const auto payload = [](double used) {
+      return *std::lower_bound(kPayloadBytes, kPayloadBytes + kPayloadSizes, used);
+    };
+    const double listed =
+        total(variety.changes, kToEnter) +
+        (chip_.is_host ? 0 : kPerArgumentByte * (payload(bytes) - payload(axes_bytes)));
+    return {std::min(listed, recorded), listed < recorded, identities_first};
   }
 
   void AddStep(const FoldStep& step, bool narrow, double times) {
@@ -138,9 +173,8 @@ class FoldCost {
       const bool queued =
           &step == program_.steps || &step == program_.steps + program_.step_count - 1;
       scalar_ += times * passes * (kPerTransposePass + (queued ? kPerAddressList : 0));
-      working_out_ += passes * 4 * kPerAddressList;
+      working_out_ += passes * kToRecordOp;
       ops_ += passes;
-      transposes_ += passes;
       return Reshape(shape_, step, 0);
     }
     if (!step.IsAlongAxis()) {
@@ -163,7 +197,7 @@ class FoldCost {
     if (!chip_.regbase && Sweep(sum).instructions > kTooManyInstructions) {
       counter.ops = counter.instructions = Sweep(sum).instructions;
     } else if (!chip_.regbase) {
-      SweepLowering<OpCounter>::Lower(sum, counter);
+      Instruction::Lower(sum, Dtype::kFloat32, Dtype::kFloat32, counter);
     }
     ops_ += counter.ops;
     scalar_ += times * (kPerOp * counter.ops +
@@ -171,29 +205,37 @@ class FoldCost {
     working_out_ += counter.ops * kToRecordOp;
   }
 
-  // The share of the chunks that differ from the one before.
-  double ShareRecorded() const {
-    if (ops_ + 3 > kMostRecordedOps || transposes_ > kMostRecordedTransposes) return 1;
-    double share = 0;
+  struct Variety {
+    double changes = 0;  // The share of the chunks that differ from the one before.
+    double kinds = 1;
+  };
+
+  Variety VarietyOf(bool identities_first) const {
+    Variety variety;
     double period = chunks_;  // Chunks between two moves along the axis.
-    for (const bool identities : {true, false}) {
+    uint32_t keyed = 0;
+    for (const bool early : {true, false}) {
       for (uint32_t i = program_.rank; i-- > 0;) {
         const TiledAxis<Map>& axis = axes_[i];
-        if (axis.map.IsIdentity() != identities) continue;
+        const bool identity = axis.map.IsIdentity();
+        if ((identity && identities_first) != early) continue;
         const Pattern pattern = axis.map.PatternOf(walk_.dst(i), walk_.src(i));
-        const bool regular = identities || pattern.dst < 0;
         const int64_t sources = axis.map.Sources(walk_.dst(i)).size();
-        if (sources > axis.chunk && pattern.src >= 0) return 1;
-        if (sources > axis.chunk && sources % axis.chunk != 0)
-          share += 2.0 * axis.chunk / static_cast<double>(sources);
+        const auto chunks = static_cast<double>(CeilDiv<int64_t>(sources, axis.chunk));
         const auto tiles = static_cast<double>(CeilDiv<int64_t>(axis.map.dst_size, axis.tile));
-        const bool even = identities && axis.map.dst_size % axis.tile == 0;
-        if (tiles > 1 && !even)
-          share += (regular ? std::min(1.0, (identities ? 2 : 3) / tiles) : 1) / period;
+        const bool even = (identity || Map::kHasBins) && axis.map.dst_size % axis.tile == 0;
+        double kinds = even ? 1 : (identity ? 2 : (pattern.dst < 0 ? std::min(tiles, 3.0) : tiles));
+        if (kinds > 1) variety.changes += kinds / tiles / period;
+        if (chunks > 1 && (pattern.src >= 0 || sources % axis.chunk != 0)) {
+          variety.changes += pattern.src >= 0 ? 1 : 2 / chunks;
+          kinds *= pattern.src >= 0 ? chunks : 2;
+        }
+        variety.kinds *= kinds > 1 && ++keyed > kKeyedAxes ? kMostPayloadBytes : kinds;
         period *= tiles;
       }
     }
-    return std::min(share, 1.0);
+    variety.changes = std::min(variety.changes, 1.0);
+    return variety;
   }
 
   CopyCost Copy(bool in_source, bool may_alias) const {
@@ -222,9 +264,10 @@ class FoldCost {
   // Of a tile.
   double vector_ = 0;
   double scalar_ = 0;
+  TileCycles tile_ = {};
+  double load_cycles_ = 0;
   // Of a recording.
   double ops_ = 0;
-  double transposes_ = 0;
   double working_out_ = 0;
 };
 

@@ -19,6 +19,7 @@ struct FoldPlan {
   bool on_aicpu;
   uint32_t blocks;
   double cycles;
+  bool with_lists = false;
 };
 
 template <typename Map>
@@ -65,9 +66,9 @@ class FoldSearch {
       return {{}, on_aicpu_, 0, kImpossible};
     }
     if (cores_ > 1) search_.Refine(/*trades=*/true);
-    const FoldTiling<Map>& best = search_.best();
+    const Trial& best = search_.best();
     const auto blocks = static_cast<uint32_t>(std::min(best.program.tiles, cores_));
-    return {best, on_aicpu_, blocks, search_.best_cycles()};
+    return {best, on_aicpu_, blocks, search_.best_cycles(), best.with_lists};
   }
 
  private:
@@ -78,6 +79,7 @@ class FoldSearch {
   };
   struct Trial : FoldTiling<Map> {
     TileLayout layout;
+    bool with_lists;
   };
 
   template <typename Visit>
@@ -147,7 +149,7 @@ class FoldSearch {
       TiledAxis<Map>& axis = trial_.axes[i];
       const bool summed = IsSummed(axis.map);
       axis.tile = summed ? 1 : std::min(CeilDiv(sizes[i], sources_each_[i]), axis.map.dst_size);
-      const int64_t room = summed ? sizes[i] : 2 * sizes[i] + 2;
+      const int64_t room = summed || sizes[i] < sources_each_[i] ? sizes[i] : 2 * sizes[i] + 2;
       const int64_t sources = std::min(axis.map.MostSources(axis.tile), room);
       axis.chunk = std::max<int64_t>(sources, 1);
       loaded.extents[i] = axis.src_stride == 0 ? 1 : axis.chunk;
@@ -163,7 +165,10 @@ class FoldSearch {
         pitch == 0 ? 1 : static_cast<double>(pitch) / trial_.axes[rank_ - 1].chunk;
     const double excess =
         chip_.is_host ? 0 : (SourceReads(trial_.axes, rank_) * spread - 1) * source_share_;
-    return FoldCost<Map>::Cycles(trial_, chip_, on_aicpu_, cores_) * TrafficPenalty(excess, chip_);
+    const FoldSchedule schedule = FoldCost<Map>::Schedule(trial_, chip_, on_aicpu_, cores_);
+    trial_.with_lists = schedule.with_lists;
+    trial_.program.fastest = schedule.identities_first ? trial_.program.identities : 0;
+    return schedule.cycles * TrafficPenalty(excess, chip_);
   }
 
   bool on_aicpu_;
@@ -190,7 +195,7 @@ FoldPlan<Map> CheapestFold(const Fold<Map>& fold, const Chip& chip) {
 }
 
 template <typename Map>
-std::string Describe(const FoldTiling<Map>& tiling) {
+std::string Describe(const FoldTiling<Map>& tiling, uint32_t lists) {
   constexpr std::array kStepNames = {"convert",      "fold",       "fold-rows",
                                      "strided-sums", "block-sums", "transpose",
                                      "accumulate",   "divide",     "multiply"};
@@ -204,20 +209,24 @@ std::string Describe(const FoldTiling<Map>& tiling) {
     if (step.IsAlongAxis()) text << ' ' << +step.axis;
   }
   text << ", store\nlocal buffers: " << program.buffers.TotalBytes() << " bytes";
+  if (lists > 0) text << "\nlists made ahead: " << lists;
   return text.str();
 }
 
 template <typename Map>
-Launch MakeLaunch(const char* kernel, FoldPlan<Map> plan, const Tensor& src, const Tensor& dst) {
+Launch MakeLaunch(const char* kernel, FoldPlan<Map> plan, const Tensor& src, const Tensor& dst,
+                  const Chip& chip) {
   plan.tiling.program.src_bytes = src.SpanBytes();
   plan.tiling.program.dst_bytes = dst.SpanBytes();
   const auto tiling = std::make_shared<const FoldTiling<Map>>(plan.tiling);
+  const auto packed = plan.on_aicpu ? nullptr : PackFold(*tiling, chip.regbase, plan.with_lists);
+  const uint32_t lists = packed ? packed->program.lists : 0;
   return {std::string(kernel) + (plan.on_aicpu ? "_aicpu" : ""),
           plan.on_aicpu,
           plan.blocks,
           {Argument::Input(src), Argument::Output(dst)},
-          tiling,
-          [tiling] { return Describe(*tiling); }};
+          packed ? std::shared_ptr<const void>(packed) : tiling,
+          [tiling, lists] { return Describe(*tiling, lists); }};
 }
 
 // The plan for a fold in one launch.
@@ -227,7 +236,7 @@ Plan PlanFold(const char* kernel, Fold<Map> fold, const Tensor& src, const Tenso
   if (dst.Count() == 0) return {};
   fold.Simplify();
   const FoldPlan<Map> cheapest = CheapestFold(fold, chip);
-  return {{MakeLaunch(kernel, cheapest, src, dst)}, 0, LaunchPriceUs(cheapest.cycles, chip)};
+  return {{MakeLaunch(kernel, cheapest, src, dst, chip)}, 0, LaunchPriceUs(cheapest.cycles, chip)};
 }
 
 }  // namespace ascops

@@ -27,7 +27,7 @@ class FoldSteps {
   static constexpr uint32_t kMostTileElements = UINT16_MAX;  // Register loops count in 16 bits.
 
   // Steps that shrink the tile go first and those that grow it last, so that the rest do less.
-  enum class Effect : uint8_t { kShrinks, kKeeps, kGrows };
+  enum class Effect : uint8_t { kShrinks, kThins, kKeeps, kGrows };
 
   FoldSteps(FoldTiling<Map>& tiling, const TileShape& loaded, const Chip& chip, bool on_aicpu)
       : program_(tiling.program),
@@ -74,6 +74,7 @@ class FoldSteps {
     MarkSkippable();
     program_.split = loaded_.split;
     program_.transposed = loaded_.transposed;
+    program_.stored_transposed = shape_.transposed;
     program_.row_alignment = loaded_.row_alignment;
     return possible_ && roundings_ <= kMostRoundings && SizeBuffers();
   }
@@ -91,6 +92,7 @@ class FoldSteps {
     const uint32_t sources = loaded_.extents[i];
     const uint32_t outputs = axes_[i].tile;
     if (IsSummed(axes_[i].map) || (HasGaps(i) && 2 * outputs <= sources)) return Effect::kShrinks;
+    if (2 * sources >= 3 * outputs) return Effect::kThins;
     return 2 * outputs >= 3 * sources ? Effect::kGrows : Effect::kKeeps;
   }
 
@@ -127,7 +129,7 @@ class FoldSteps {
   template <typename Chosen>
   void FoldAxes(Chosen chosen) {
     const uint32_t rank = shape_.rank;
-    for (const Effect effect : {Effect::kShrinks, Effect::kKeeps, Effect::kGrows}) {
+    for (const Effect effect : {Effect::kShrinks, Effect::kThins, Effect::kKeeps, Effect::kGrows}) {
       // An outer axis that only copies is skipped, unless it is last. On A2, summing across lanes
       // packs the rows, so nothing can follow it.
       const bool inner_first =

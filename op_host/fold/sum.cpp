@@ -106,12 +106,12 @@ double AppendLaunches(Plan& plan, const Sum& sum, const Tensor& from, const Tens
   const FoldPlan<BinMap> whole = CheapestFold(sum, chip);
   const auto split = FindSplit(sum, whole, to.Count() * to.parts(), chip);
   if (!split) {
-    plan.launches.push_back(MakeLaunch(kKernel, whole, from, to));
+    plan.launches.push_back(MakeLaunch(kKernel, whole, from, to, chip));
     return LaunchPriceUs(whole.cycles, chip);
   }
   const Tensor sums = {split->sums, Tensor::kWorkspace, free_offset};
-  plan.launches.push_back(MakeLaunch(kKernel, split->partial, from, sums));
-  plan.launches.push_back(MakeLaunch(kKernel, split->total, sums, to));
+  plan.launches.push_back(MakeLaunch(kKernel, split->partial, from, sums, chip));
+  plan.launches.push_back(MakeLaunch(kKernel, split->total, sums, to, chip));
   plan.workspace_bytes = std::max(plan.workspace_bytes, free_offset + sums.PayloadBytes());
   return LaunchPriceUs(split->partial.cycles, chip) + LaunchPriceUs(split->total.cycles, chip);
 }

@@ -138,7 +138,7 @@ class AiCpuFold {
   }
 
   void Load(const TileWalk<Map>& walk) {
-    shape_ = program_.ChunkShape(axes_, walk);
+    shape_ = program_.ChunkShape(axes_, walk.sources());
     const Dtype dtype = program_.src_dtype;
     const uint8_t* src = arguments_.tensors[0];
     const Runs runs = FindRuns(&TiledAxis<Map>::src_stride);

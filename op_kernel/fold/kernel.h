@@ -1,18 +1,17 @@
 // The AI Core kernel of every fold: load a chunk, run the planned steps on it, store the tile.
 #pragma once
 
-#include "op_kernel/fold/recording.h"
+#include "op_kernel/fold/ops.h"
 #include "op_kernel/tile/copy.h"
+#include "op_kernel/tile/math.h"
+#include "op_kernel/tile/transpose.h"
 
 namespace ascops {
 
 template <typename Map>
 class FoldKernel {
  public:
-  template <uint32_t kAxes>
-  __aicore__ inline FoldKernel(AscendC::TPipe& pipe, GM_ADDR src, GM_ADDR dst,
-                               const FoldTiling<Map, kAxes>& tiling)
-      : FoldKernel(pipe, src, dst, tiling.program, tiling.axes) {}
+  using Op = FoldOp<VectorOp>;
 
   __aicore__ inline FoldKernel(AscendC::TPipe& pipe, GM_ADDR src, GM_ADDR dst,
                                const FoldProgram& program, const TiledAxis<Map>* axes)
@@ -20,8 +19,7 @@ class FoldKernel {
         axes_(axes),
         src_size_(SizeOf(program.src_dtype)),
         dst_size_(SizeOf(program.dst_dtype)),
-        counter_(program.buffers.levels),
-        recording_(program, axes, *this) {
+        counter_(program.buffers.levels) {
     const FoldBuffers& buffers = program.buffers;
     pipe.InitBuffer(in_queue_, static_cast<uint8_t>(buffers.queue_depth), buffers.in_bytes);
     pipe.InitBuffer(out_queue_, static_cast<uint8_t>(buffers.queue_depth), buffers.out_bytes);
@@ -37,67 +35,123 @@ class FoldKernel {
     }
     src_.SetGlobalBuffer(src, program.src_bytes);
     dst_.SetGlobalBuffer(dst, program.dst_bytes);
+    stored_.rank = program.rank;
+    stored_.split = program.split;
+    stored_.row_alignment = program.steps[program.step_count - 1].row_alignment;
+    stored_.transposed = program.stored_transposed;
     for (uint32_t axis = 0; axis < program.rank; ++axis) {
       src_strides_[axis] = axes[axis].src_stride;
       dst_strides_[axis] = axes[axis].dst_stride;
       patterns_[axis] = {INT64_MIN, 0};
+      stored_.extents[axis] = 0;
     }
   }
 
   __aicore__ inline void Run(int64_t block, int64_t blocks) {
     const Range tiles = ShareOf(program_.tiles, block, blocks);
-    TileWalk<Map> walk(axes_, program_.rank, tiles.begin, program_.identities);
+    TileWalk<Map> walk(axes_, program_.rank, tiles.begin, program_.identities, program_.fastest);
     // The vector unit's queue is short, so a load must be issued before the work that it overlaps.
     const bool loads_ahead = program_.buffers.queue_depth > 1;
     bool differs = Load(walk);
     for (int64_t tiles_left = tiles.size(); tiles_left > 0;) {
-      if (differs || !recording_.replays()) recording_.Start(walk, loaded_);
-      const bool stores_differ = !recording_.IsFinished();
+      if (differs) Enter(walk);
       const int64_t dst_offset = walk.DstOffset();
       last_chunk_ = program_.buffers.levels == 0 || !walk.NextChunk();
       if (last_chunk_ && --tiles_left > 0) walk.NextTile();
       At(Slot::kInput) = in_queue_.template DeQue<uint8_t>();
       if (tiles_left > 0 && loads_ahead) differs = Load(walk);
-      recording_.Run();
-      if (last_chunk_) Store(dst_offset, stores_differ);
+      next_lists_ = 0;
+      list_ != nullptr ? Replay(list_, list_end_) : Record();
+      if (last_chunk_) Store(dst_offset);
       if (tiles_left > 0 && !loads_ahead) differs = Load(walk);
     }
   }
 
-  // For FoldRecording.
-  ASCOPS_INLINE __aicore__ bool Run(const FoldOp& op) {
-    if (op.waits) AscendC::PipeBarrier<PIPE_V>();
-    if (op.kind == FoldOp::Kind::kVector) {
-      Issue(At(op.dst), At(op.src), op.vector);
-    } else if (op.kind == FoldOp::Kind::kTranspose) {
-      recording_.lists(op.lists).Issue(At(op.dst), At(op.src), op.transpose);
-    } else if (op.kind == FoldOp::Kind::kTakeOutput) {
-      At(Slot::kOutput) = out_queue_.template AllocTensor<uint8_t>();
-    } else if (op.kind == FoldOp::Kind::kFreeInput) {
-      in_queue_.FreeTensor(At(Slot::kInput));
-    } else if (op.kind == FoldOp::Kind::kDivide) {
-      Divide({At(op.dst), op.dst_dtype}, {At(op.src), op.src_dtype}, op.count,
-             static_cast<float>(program_.divisor));
-    } else {
-      chunk_ = {At(op.src), op.src_dtype};
-      counter_.Add(*this, last_chunk_);
-      if (op.src == Slot::kInput) in_queue_.FreeTensor(At(Slot::kInput));
-      return last_chunk_;
+  // For FoldLowering. A list that does not fit is run in parts.
+  ASCOPS_INLINE __aicore__ void Add(const Op& op) {
+    if (recorded_ == ops_ + kMostRecordedOps) {
+      RunRecorded();
+      recorded_ = ops_;
+      list_ = nullptr;
     }
-    return true;
+    *recorded_++ = op;
   }
-  __attribute__((noinline)) __aicore__ bool RunOnce(const FoldOp& op) { return Run(op); }
 
   // For LevelCounter.
   __aicore__ inline void Add(uint32_t level, uint32_t from, bool accumulate) {
+    const Accumulation& chunk = accumulating_->accumulation;
     const bool is_new = from == LevelCounter::kNewTerm;
-    RowSum sum = is_new ? recording_.chunk_sum() : RowSum::Flat(recording_.level_elements());
-    sum.accumulate = accumulate;
-    if (!sum.Empty()) SumRows(Level(level), is_new ? chunk_ : Level(from), sum);
+    RowSum sum = RowSum::Flat(is_new ? chunk.run : chunk.level_elements, accumulate);
+    if (is_new) sum.loops[RowSum::kLoops - 1] = chunk.rows;
+    if (sum.Empty()) return;
+    SumRows(Level(level), is_new ? Tile{At(accumulating_->src), chunk.dtype} : Level(from), sum);
   }
 
  private:
   ASCOPS_INLINE __aicore__ Bytes& At(Slot slot) { return slots_[static_cast<uint32_t>(slot)]; }
+
+  // For a chunk that is unlike the last: finds its list among the planner's, if it is there.
+  __aicore__ inline void Enter(const TileWalk<Map>& walk) {
+    bool resized = false;
+    for (uint32_t axis = 0; axis < program_.rank; ++axis) {
+      chunk_.dst[axis] = walk.dst(axis);
+      chunk_.src[axis] = walk.src(axis);
+      const auto size = static_cast<uint32_t>(walk.dst(axis).size());
+      resized |= size != stored_.extents[axis];
+      stored_.extents[axis] = size;
+    }
+    if (resized) store_bursts_.Cut(stored_, dst_strides_, dst_size_);
+    list_ = nullptr;
+    if (program_.lists == 0) return;
+    const ListKey key = ListKey::Of(program_, patterns_);
+    list_end_ = reinterpret_cast<const Op*>(axes_ + program_.rank);
+    for (uint32_t left = program_.lists; left > 0 && list_ == nullptr; --left) {
+      const ListHeader& header = list_end_++->header;
+      if (header.key == key) list_ = list_end_;
+      list_end_ += header.ops;
+    }
+  }
+
+  __attribute__((noinline)) __aicore__ void Record() {
+    list_ = recorded_ = ops_;
+    goes_on_ = true;
+    FoldLowering<Map, VectorOp, FoldKernel>::Lower(program_, axes_, chunk_, *this);
+    list_end_ = recorded_;
+    RunRecorded();
+  }
+  __aicore__ inline void RunRecorded() {
+    if (goes_on_) Replay(ops_, recorded_);
+  }
+
+  __attribute__((noinline)) __aicore__ void Replay(const Op* op, const Op* end) {
+    for (; op != end; ++op) {
+      if (op->waits) AscendC::PipeBarrier<PIPE_V>();
+      if (op->kind == OpKind::kVector) {
+        Issue(At(op->dst), At(op->src), op->vector);
+      } else if (op->kind == OpKind::kTranspose) {
+        if (next_lists_ == kKeptAddressLists) next_lists_ = 0;
+        if (next_lists_ == used_lists_) lists_[used_lists_++].Forget();
+        lists_[next_lists_++].Issue(At(op->dst), At(op->src), op->transpose);
+      } else if (op->kind == OpKind::kFreeInput) {
+        in_queue_.FreeTensor(At(Slot::kInput));
+      } else if (op->kind == OpKind::kTakeOutput) {
+        At(Slot::kOutput) = out_queue_.template AllocTensor<uint8_t>();
+      } else if (op->kind == OpKind::kDivide) {
+        Divide({At(op->dst), Dtype::kFloat32}, {At(op->src), Dtype::kFloat32}, op->count,
+               static_cast<float>(program_.divisor));
+      } else if (!Accumulate(*op)) {
+        return;
+      }
+    }
+  }
+
+  // Returns false if the rest of the list must wait for the tile's last chunk.
+  __aicore__ inline bool Accumulate(const Op& op) {
+    accumulating_ = &op;
+    counter_.Add(*this, last_chunk_);
+    if (op.src == Slot::kInput) in_queue_.FreeTensor(At(Slot::kInput));
+    return goes_on_ = last_chunk_;
+  }
 
   // Returns whether the chunk needs other instructions than the last one.
   __aicore__ inline bool Load(TileWalk<Map>& walk) {
@@ -108,13 +162,12 @@ class FoldKernel {
       const Range src = walk.src(axis);
       const Pattern pattern =
           walk.IsIdentity(axis) ? Pattern::Anywhere(dst, src) : axes_[axis].map.PatternOf(dst, src);
-      if (pattern.dst == patterns_[axis].dst && pattern.src == patterns_[axis].src) continue;
+      if (pattern == patterns_[axis]) continue;
       patterns_[axis] = pattern;
       differs = true;
     }
     if (differs) {
-      loaded_ = program_.ChunkShape(axes_, walk);
-      load_bursts_.Cut(loaded_, src_strides_, src_size_);
+      load_bursts_.Cut(program_.ChunkShape(axes_, walk.sources()), src_strides_, src_size_);
       // The last row's gap may lie outside the tensor.
       const uint32_t last = program_.rank - 1;
       if (program_.last_pitch != 0)
@@ -126,8 +179,7 @@ class FoldKernel {
     return differs;
   }
 
-  __aicore__ inline void Store(int64_t offset, bool differs) {
-    if (differs) store_bursts_.Cut(recording_.shape(), dst_strides_, dst_size_);
+  __aicore__ inline void Store(int64_t offset) {
     out_queue_.EnQue(At(Slot::kOutput));
     Bytes output = out_queue_.template DeQue<uint8_t>();
     CopyTile<false>(output, dst_[offset * dst_size_], store_bursts_);
@@ -152,22 +204,33 @@ class FoldKernel {
   int64_t src_strides_[kMostTileAxes];
   int64_t dst_strides_[kMostTileAxes];
   LevelCounter counter_;
-  Tile chunk_;  // What goes into the lowest level.
-  bool last_chunk_ = false;
+  const Op* accumulating_ = nullptr;
   // Of the latest load.
   Pattern patterns_[kMostTileAxes];
-  TileShape loaded_;
   TileBursts load_bursts_;
+  // Of the chunk at hand.
+  ChunkRanges chunk_;
+  TileShape stored_;
   TileBursts store_bursts_;
-  FoldRecording<Map, FoldKernel> recording_;
+  const Op* list_ = nullptr;  // Null if it must be recorded.
+  const Op* list_end_ = nullptr;
+  bool last_chunk_ = false;
+  bool goes_on_ = true;
+  Op* recorded_ = nullptr;  // The end of what is in ops_.
+  uint32_t next_lists_ = 0;
+  uint32_t used_lists_ = 0;
+  Op ops_[kMostRecordedOps];
+  AddressLists lists_[kKeptAddressLists];
 };
 
+// Each size of arguments has its own entry point, and they share this.
 template <typename Map>
-__aicore__ inline void RunFold(GM_ADDR src, GM_ADDR dst, const FoldProgram& program,
-                               const TiledAxis<Map>* axes) {
+__attribute__((noinline)) __aicore__ void RunFold(GM_ADDR src, GM_ADDR dst,
+                                                  const FoldProgram& program,
+                                                  const uint64_t* payload) {
   AscendC::TPipe pipe;
   const KeepNonFinite keep;
-  FoldKernel<Map>(pipe, src, dst, program, axes)
+  FoldKernel<Map>(pipe, src, dst, program, reinterpret_cast<const TiledAxis<Map>*>(payload))
       .Run(AscendC::GetBlockIdx(), AscendC::GetBlockNum());
 }
 

@@ -59,6 +59,9 @@ struct Pattern {
   int64_t dst;  // A position, or a size negated.
   int64_t src;
 
+  ASCOPS_INLINE ASCOPS_SHARED bool operator==(const Pattern& other) const {
+    return dst == other.dst && src == other.src;
+  }
   ASCOPS_INLINE ASCOPS_SHARED static Pattern Anywhere(Range dst, Range src) {
     return {-dst.size(), -src.size()};
   }
@@ -99,7 +102,8 @@ struct FoldStep {
 constexpr uint32_t kMostFoldSteps = 20;
 // A chunk that takes more instructions than these is worked out anew each time.
 constexpr uint32_t kMostRecordedOps = 128;
-constexpr uint32_t kMostRecordedTransposes = 24;
+constexpr uint32_t kKeptAddressLists = 24;
+constexpr uint32_t kKeyedAxes = 3;
 
 // Every local buffer of the fold kernel. The planner fills it in, checks TotalBytes against the
 // chip, and the kernel allocates exactly this.
@@ -128,12 +132,17 @@ struct FoldProgram {
   // If not 0, each chunk is this long along the last axis, so that its rows adjoin. What lies
   // beyond its sources is loaded and left unused.
   uint16_t last_pitch;
-  uint16_t identities;  // A bit for each axis.
+  uint16_t identities;  // A bit for each axis, like the next.
+  uint16_t fastest;     // As in TileWalk.
+  uint16_t payload_bytes;
+  uint8_t lists;                   // In the payload.
+  uint8_t keyed_axes[kKeyedAxes];  // Along the others, every chunk has the same pattern.
   uint8_t rank;
   // How the DMA lays a chunk out, as in TileShape.
   uint8_t split;
   uint8_t row_alignment;
   bool transposed;
+  bool stored_transposed;
   Dtype src_dtype;
   Dtype cast_dtype;  // Each source is rounded to this before it is added.
   Dtype dst_dtype;
@@ -141,10 +150,10 @@ struct FoldProgram {
   FoldStep steps[kMostFoldSteps];
 
   template <typename Map>
-  ASCOPS_SHARED TileShape ChunkShape(const TiledAxis<Map>* axes, const TileWalk<Map>& walk) const {
+  ASCOPS_SHARED TileShape ChunkShape(const TiledAxis<Map>* axes, const Range* src) const {
     TileShape shape = {{}, rank, split, row_alignment, transposed};
     for (uint32_t i = 0; i < rank; ++i) {
-      const auto sources = static_cast<uint32_t>(walk.src(i).size());
+      const auto sources = static_cast<uint32_t>(src[i].size());
       shape.extents[i] = axes[i].src_stride == 0 ? Min(sources, 1U) : sources;
     }
     if (last_pitch != 0 && shape.extents[rank - 1] != 0) shape.extents[rank - 1] = last_pitch;
@@ -152,16 +161,21 @@ struct FoldProgram {
   }
 };
 
-constexpr uint32_t kFewFoldAxes = 4;
-
-template <typename Map, uint32_t kAxes = kMostTileAxes>
+template <typename Map>
 struct FoldTiling {
   FoldProgram program;
-  TiledAxis<Map> axes[kAxes];
+  TiledAxis<Map> axes[kMostTileAxes];
+};
 
-  FoldTiling<Map, kFewFoldAxes> Shortened() const {
-    return {program, {axes[0], axes[1], axes[2], axes[3]}};
-  }
+// A core reads all of a kernel's arguments before it starts, so they come in several sizes.
+constexpr uint32_t kPayloadBytes[] = {160, 288, 480, 736, 1120, 1632, 2400, 3488};
+constexpr uint32_t kPayloadSizes = sizeof(kPayloadBytes) / sizeof(kPayloadBytes[0]);
+
+// What the AI Core gets. The payload has the axes, and then the planner's lists of ops.
+template <uint32_t kBytes = kPayloadBytes[kPayloadSizes - 1]>
+struct FoldArguments {
+  FoldProgram program;
+  uint64_t payload[kBytes / sizeof(uint64_t)];
 };
 
 }  // namespace ascops

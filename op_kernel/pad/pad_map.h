@@ -57,6 +57,11 @@ struct PadMap {
   }
 
   ASCOPS_SHARED Range Sources(Range dst) const {
+    // Most tiles lie beyond the reach of the padding.
+    const int64_t reach = reflects ? Padding() : 0;
+    const Range own = dst.Shifted(pad_front);
+    if (dst.begin > reach && dst.end + reach < dst_size && own.begin >= 0 && own.end <= src_size)
+      return own;
     Range hull = {0, 0};
     for (uint32_t part = 0; part < kParts; ++part) {
       const Range sources = Part(part, dst);

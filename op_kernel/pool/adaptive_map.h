@@ -100,7 +100,9 @@ struct AdaptiveMap {
   ASCOPS_SHARED int64_t NextSource(Range /*dst*/, int64_t from) const { return from; }
   ASCOPS_SHARED bool Copies(Range /*dst*/, Range /*src*/) const { return false; }
   ASCOPS_SHARED Pattern PatternOf(Range dst, Range src) const {
-    return dst.size() == 1 && !gradient ? Pattern::AnyChunk(dst, src) : Pattern::OnlyHere(dst, src);
+    // One window's sum depends only on its size, and the chunk's.
+    return dst.size() == 1 && !gradient ? Pattern::Anywhere(Sources(dst), src)
+                                        : Pattern::OnlyHere(dst, src);
   }
 
   // Pieces follow the outputs, except in a gradient whose windows are wide: there each window

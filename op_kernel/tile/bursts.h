@@ -14,7 +14,7 @@ struct BurstLoop {
 };
 
 // The tile's rows must be contiguous in GM. One loop over them goes into the DMA instruction, and
-// Next steps through the others, and then back to the start.
+// the caller runs the inner one of the rest. Next steps through the others, and back to the start.
 class TileBursts {
  public:
   ASCOPS_SHARED TileBursts() {}  // NOLINT(modernize-use-equals-default): leaves the loops unset.
@@ -40,15 +40,27 @@ class TileBursts {
       if (gap < 0 || gap > UINT32_MAX || loops_[i].count <= along_.count) continue;
       along_ = loops_[chosen = i];
     }
-    if (chosen == loop_count_) return;
-    for (--loop_count_; chosen < loop_count_; ++chosen) loops_[chosen] = loops_[chosen + 1];
+    if (chosen < loop_count_) {
+      for (--loop_count_; chosen < loop_count_; ++chosen) loops_[chosen] = loops_[chosen + 1];
+    }
+    if (loop_count_ == 0) loops_[0] = {1, 0, 0};
+    Trim(0);
   }
 
   // Leaves out the end of each burst.
-  ASCOPS_SHARED void Trim(int64_t bytes) { bytes_ -= Min(static_cast<uint32_t>(bytes), bytes_); }
+  ASCOPS_SHARED void Trim(int64_t bytes) {
+    bytes_ -= Min(static_cast<uint32_t>(bytes), bytes_);
+    global_gap_ = static_cast<uint32_t>(along_.global_step - bytes_);
+    local_gap_ = (along_.local_step - RoundUp(bytes_, kBlockBytes)) / kBlockBytes;
+    single_ = bytes_ > 0 && loop_count_ == 0 && along_.count <= kMostBursts;
+  }
 
   ASCOPS_INLINE ASCOPS_SHARED uint32_t bytes() const { return bytes_; }
+  ASCOPS_INLINE ASCOPS_SHARED bool single() const { return single_; }  // One instruction does it.
+  ASCOPS_INLINE ASCOPS_SHARED uint32_t global_gap() const { return global_gap_; }
+  ASCOPS_INLINE ASCOPS_SHARED uint32_t local_gap() const { return local_gap_; }  // In blocks.
   ASCOPS_INLINE ASCOPS_SHARED BurstLoop along() const { return along_; }
+  ASCOPS_INLINE ASCOPS_SHARED BurstLoop inner() const { return loops_[0]; }
   ASCOPS_INLINE ASCOPS_SHARED uint32_t local_offset() const { return local_offset_; }
   ASCOPS_INLINE ASCOPS_SHARED int64_t global_offset() const { return global_offset_; }
 
@@ -59,7 +71,7 @@ class TileBursts {
   }
 
   ASCOPS_INLINE ASCOPS_SHARED bool Next() {
-    for (uint32_t i = 0; i < loop_count_; ++i) {
+    for (uint32_t i = 1; i < loop_count_; ++i) {
       const BurstLoop& loop = loops_[i];
       local_offset_ += loop.local_step;
       global_offset_ += loop.global_step;
@@ -86,6 +98,9 @@ class TileBursts {
   }
 
   uint32_t bytes_;
+  uint32_t global_gap_;
+  uint32_t local_gap_;
+  bool single_;
   BurstLoop along_;
   BurstLoop loops_[kMostTileAxes];  // Innermost first.
   uint32_t positions_[kMostTileAxes];

@@ -9,27 +9,49 @@ namespace ascops {
 using GlobalBytes = AscendC::GlobalTensor<uint8_t>;
 
 template <bool kLoad>
-__aicore__ inline void CopyTile(const Bytes& local, const GlobalBytes& global, TileBursts& bursts) {
+ASCOPS_INLINE __aicore__ AscendC::DataCopyExtParams ParamsFor(const TileBursts& bursts,
+                                                              uint32_t count) {
+  return {static_cast<uint16_t>(count), bursts.bytes(),
+          kLoad ? bursts.global_gap() : bursts.local_gap(),
+          kLoad ? bursts.local_gap() : bursts.global_gap(), 0};
+}
+
+template <bool kLoad>
+ASCOPS_INLINE __aicore__ void CopyOnce(const Bytes& local, const GlobalBytes& global,
+                                       const AscendC::DataCopyExtParams& params) {
+  if constexpr (kLoad) {
+    AscendC::DataCopyPad(local, global, params, AscendC::DataCopyPadExtParams<uint8_t>{});
+  } else {
+    AscendC::DataCopyPad(global, local, params);
+  }
+}
+
+template <bool kLoad>
+__aicore__ inline void CopyInPasses(const Bytes& local, const GlobalBytes& global,
+                                    TileBursts& bursts) {
   if (bursts.bytes() == 0) return;
   const BurstLoop along = bursts.along();
-  const auto global_gap = static_cast<uint32_t>(along.global_step - bursts.bytes());
-  const uint32_t local_gap =
-      (along.local_step - RoundUp(bursts.bytes(), kBlockBytes)) / kBlockBytes;
-  do {
-    for (uint32_t done = 0; done < along.count; done += kMostBursts) {
-      const auto count = static_cast<uint16_t>(Min(along.count - done, kMostBursts));
-      const Bytes near = local[bursts.local_offset() + done * along.local_step];
-      const GlobalBytes far = global[bursts.global_offset() + done * along.global_step];
-      if constexpr (kLoad) {
-        AscendC::DataCopyPad(
-            near, far, AscendC::DataCopyExtParams{count, bursts.bytes(), global_gap, local_gap, 0},
-            AscendC::DataCopyPadExtParams<uint8_t>{});
-      } else {
-        AscendC::DataCopyPad(
-            far, near, AscendC::DataCopyExtParams{count, bursts.bytes(), local_gap, global_gap, 0});
+  const BurstLoop inner = bursts.inner();
+  for (uint32_t done = 0; done < along.count; done += kMostBursts) {
+    const AscendC::DataCopyExtParams params =
+        ParamsFor<kLoad>(bursts, Min(along.count - done, kMostBursts));
+    do {
+      uint32_t near = bursts.local_offset() + done * along.local_step;
+      int64_t far = bursts.global_offset() + done * along.global_step;
+      for (uint32_t left = inner.count; left > 0; --left) {
+        CopyOnce<kLoad>(local[near], global[far], params);
+        near += inner.local_step;
+        far += inner.global_step;
       }
-    }
-  } while (bursts.Next());
+    } while (bursts.Next());
+  }
+}
+
+template <bool kLoad>
+ASCOPS_INLINE __aicore__ void CopyTile(const Bytes& local, const GlobalBytes& global,
+                                       TileBursts& bursts) {
+  if (!bursts.single()) return CopyInPasses<kLoad>(local, global, bursts);
+  CopyOnce<kLoad>(local, global, ParamsFor<kLoad>(bursts, bursts.along().count));
 }
 
 template <bool kLoad>

@@ -5,7 +5,7 @@
 
 namespace ascops {
 
-// One of A2's vector instructions, at each position of a loop. Offsets and steps count elements,
+// One of A2's vector instructions, issued `times` times. Offsets and steps count elements,
 // and strides count blocks.
 struct Instruction {
   // Those on a run, and the casts, take `count` neighbours. For the others it is the mask of each
@@ -27,32 +27,36 @@ struct Instruction {
   };
 
   Operation operation;
-  bool waits;  // For the instructions before it, whose results it touches.
   uint8_t repeats;
   uint8_t dst_block_stride;
   uint8_t src_block_stride;
   uint8_t dst_repeat_stride;
   uint16_t src_repeat_stride;
-  uint32_t count;
-  int32_t dst;
-  int32_t src;
+  uint16_t count;  // The UB holds fewer than 2^16 floats.
+  uint16_t dst;
+  uint16_t src;
+  uint16_t times;
+  int32_t dst_step;
+  int32_t src_step;
   float scale;
-  Loop loop;
+
+  // Between different dtypes, only a flat copy is possible.
+  template <typename Sink>
+  ASCOPS_INLINE ASCOPS_SHARED static void Lower(const RowSum& sum, Dtype dst, Dtype src,
+                                                Sink& sink);
 };
 
-// Calls sink.Take(instruction) for each that a float32 sum needs.
+// Lowers a float32 sum.
 template <typename Sink>
 class SweepLowering {
  public:
-  ASCOPS_INLINE ASCOPS_SHARED static void Lower(const RowSum& sum, Sink& sink) {
-    Instruction in = {
-        Operation::kScaleRun, sum.accumulate, 0, 1, 1, 0, 0, sum.run, sum.dst, sum.src,
-        sum.Scale(),          {1, 0, 0}};
+  // `in` is the instruction that would scale one run.
+  ASCOPS_INLINE ASCOPS_SHARED static void Lower(const RowSum& sum, Instruction& in, Sink& sink) {
     if (sum.IsAcrossLanes()) return AcrossLanes(sum, in, sink);
     if (sum.taps != 1 || sum.width != 1 || sum.Rows() != 1)
       return SweepLowering(sum, in, sink).AlongLanes();
     if (sum.accumulate) in.operation = Operation::kAddScaledRun;
-    sink.Take(in);
+    sink.Take(in, sum.accumulate);
   }
 
  private:
@@ -70,14 +74,14 @@ class SweepLowering {
     constexpr uint32_t kBatch = kMostRepeats / kBlockFloats * kBlockFloats;  // Ends on a block.
     const Loop& rows = sum.loops[RowSum::kLoops - 1];
     in.operation = Operation::kReduce;
-    in.count = sum.taps;
+    in.count = static_cast<uint16_t>(sum.taps);
     in.dst_repeat_stride = static_cast<uint8_t>(rows.dst_step);
     in.src_repeat_stride = static_cast<uint16_t>(rows.src_step / kBlockFloats);
     for (uint32_t done = 0; done < rows.count; done += kBatch) {
       in.repeats = static_cast<uint8_t>(Min(rows.count - done, kBatch));
-      in.dst = static_cast<int32_t>(done) * rows.dst_step;
-      in.src = static_cast<int32_t>(done) * rows.src_step;
-      sink.Take(in);
+      in.dst = static_cast<uint16_t>(done * rows.dst_step);
+      in.src = static_cast<uint16_t>(done * rows.src_step);
+      sink.Take(in, false);
     }
   }
 
@@ -90,7 +94,7 @@ class SweepLowering {
       Repeats(Operation::kAddRepeats, sum_.dst, second, lanes_, {sum_.taps - 1, sum_.tap_step, 0},
               Once());
       in_.scale = scale;
-      in_.waits = true;
+      waits_ = true;
       if (sum_.divisor != 1) Runs(Operation::kScaleResultRun, 0, Once());
       return;
     }
@@ -98,7 +102,7 @@ class SweepLowering {
     Pass(sum_.taps == 0 ? Operation::kZero
                         : (sum_.accumulate ? Operation::kAddScaled : Operation::kScale),
          sum_.src, Once());
-    in_.waits = true;
+    waits_ = true;
     if (sum_.taps > 1) Pass(Operation::kAddScaled, second, {sum_.taps - 1, sum_.tap_step, 0});
   }
 
@@ -135,7 +139,7 @@ class SweepLowering {
 
   ASCOPS_INLINE ASCOPS_SHARED void Runs(Operation operation, int32_t src, const Loop& taps) {
     in_.operation = operation;
-    in_.count = lanes_;
+    in_.count = static_cast<uint16_t>(lanes_);
     Cover(sum_.dst, src, taps, Once());
   }
 
@@ -150,7 +154,7 @@ class SweepLowering {
     const auto before_last = static_cast<int32_t>(whole.count);
     for (uint32_t left = repeats.count; left > 0; left -= in_.repeats) {
       in_.repeats = static_cast<uint8_t>(Min(left, kMostRepeats));
-      in_.waits = in_.waits || operation == Operation::kAddRepeats;
+      waits_ = waits_ || operation == Operation::kAddRepeats;
       in_.count = kRepeatFloats;
       if (whole.count > 0) Cover(dst, src, taps, whole);
       in_.count = lanes % kRepeatFloats;
@@ -165,21 +169,24 @@ class SweepLowering {
   ASCOPS_SHARED void Cover(int32_t dst, int32_t src, const Loop& taps, const Loop& lanes) {
     Loop loops[Sweep::kMostLoops + 1];
     uint32_t count = 0;
-    in_.loop = lanes;
+    Loop longest = lanes;
     for (uint32_t i = 0; i <= sweep_.loop_count; ++i) {
       const Loop& loop = i < sweep_.loop_count ? sweep_.loops[i] : taps;
       if (loop.count == 1) continue;
-      const bool longer = loop.count > in_.loop.count;
-      if (!longer || in_.loop.count > 1) loops[count++] = longer ? in_.loop : loop;
-      if (longer) in_.loop = loop;
+      const bool longer = loop.count > longest.count;
+      if (!longer || longest.count > 1) loops[count++] = longer ? longest : loop;
+      if (longer) longest = loop;
     }
+    in_.times = static_cast<uint16_t>(longest.count);
+    in_.dst_step = longest.dst_step;
+    in_.src_step = longest.src_step;
     uint32_t positions[Sweep::kMostLoops + 1];
     for (uint32_t i = 0; i < count; ++i) positions[i] = 0;
     for (uint32_t i = 0;; i = 0) {
-      in_.dst = dst;
-      in_.src = src;
-      sink_.Take(in_);
-      in_.waits = false;
+      in_.dst = static_cast<uint16_t>(dst);
+      in_.src = static_cast<uint16_t>(src);
+      sink_.Take(in_, waits_);
+      waits_ = false;
       for (; i < count && ++positions[i] == loops[i].count; positions[i++] = 0) {
         dst -= static_cast<int32_t>(loops[i].count - 1) * loops[i].dst_step;
         src -= static_cast<int32_t>(loops[i].count - 1) * loops[i].src_step;
@@ -187,7 +194,7 @@ class SweepLowering {
       if (i == count) return;
       dst += loops[i].dst_step;
       src += loops[i].src_step;
-      in_.waits = taps.count > 1;
+      waits_ = taps.count > 1;
     }
   }
 
@@ -200,6 +207,25 @@ class SweepLowering {
   uint32_t lanes_ = sum_.run;
   uint32_t last_lanes_ = 0;  // Of one more repeat, after the others.
   Loop repeats_ = Once();
+  bool waits_ = sum_.accumulate;
 };
+
+template <typename Sink>
+ASCOPS_INLINE ASCOPS_SHARED void Instruction::Lower(const RowSum& sum, Dtype dst, Dtype src,
+                                                    Sink& sink) {
+  Instruction in{};
+  in.operation = Operation::kScaleRun;
+  in.dst_block_stride = in.src_block_stride = in.times = 1;
+  in.count = static_cast<uint16_t>(sum.run);
+  in.dst = static_cast<uint16_t>(sum.dst);
+  in.src = static_cast<uint16_t>(sum.src);
+  in.scale = sum.Scale();
+  if (dst == src) return SweepLowering<Sink>::Lower(sum, in, sink);
+  if (src == Dtype::kFloat16) in.operation = Operation::kFromHalf;
+  if (src == Dtype::kBfloat16) in.operation = Operation::kFromBfloat16;
+  if (dst == Dtype::kFloat16) in.operation = Operation::kToHalf;
+  if (dst == Dtype::kBfloat16) in.operation = Operation::kToBfloat16;
+  sink.Take(in, false);
+}
 
 }  // namespace ascops

@@ -1,6 +1,7 @@
 // The tile primitives in which the chips differ:
 //
-//   void LowerSum(const RowSum& sum, Dtype dst, Dtype src, Sink& sink);  // Calls sink.Take(op).
+//   // Calls sink.Take(op, waits) for each op. One that waits touches the results of those before.
+//   void VectorOp::Lower(const RowSum& sum, Dtype dst, Dtype src, Sink& sink);
 //   void Issue(const Bytes& dst, const Bytes& src, const VectorOp& op);
 //   void Divide(const Tile& dst, const Tile& src, uint32_t count, float divisor);  // In float32.
 #pragma once
@@ -17,9 +18,12 @@ __aicore__ inline void SumRows(const Tile& dst, const Tile& src, const RowSum& s
   struct Issuer {
     const Bytes& dst;
     const Bytes& src;
-    __aicore__ inline void Take(const VectorOp& op) const { Issue(dst, src, op); }
+    __aicore__ inline void Take(const VectorOp& op, bool waits) const {
+      if (waits) AscendC::PipeBarrier<PIPE_V>();
+      Issue(dst, src, op);
+    }
   } issuer = {dst.bytes, src.bytes};
-  LowerSum(sum, dst.dtype, src.dtype, issuer);
+  VectorOp::Lower(sum, dst.dtype, src.dtype, issuer);
   // A register function returns only when its stores are done.
   if (!ASCOPS_REGBASE) AscendC::PipeBarrier<PIPE_V>();
 }

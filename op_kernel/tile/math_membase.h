@@ -8,22 +8,20 @@
 namespace ascops {
 namespace membase {
 
-ASCOPS_INLINE __aicore__ uint8_t Blocks(int32_t floats) {
-  return static_cast<uint8_t>(static_cast<uint32_t>(floats) / kBlockFloats);
-}
-
 using Operation = Instruction::Operation;
 
 template <Operation kOperation>
 ASCOPS_INLINE __aicore__ void IssueEach(const Bytes& dst, const Bytes& src, const Instruction& in) {
-  Floats to = dst.ReinterpretCast<float>()[in.dst];
-  Floats from = src.ReinterpretCast<float>()[in.src];
+  uint32_t dst_offset = in.dst;
+  uint32_t src_offset = in.src;
   const auto count = static_cast<int32_t>(in.count);
   const uint64_t mask = in.count;
   const auto src_stride = static_cast<uint8_t>(in.src_repeat_stride);
   const AscendC::UnaryRepeatParams strides{in.dst_block_stride, in.src_block_stride,
                                            in.dst_repeat_stride, src_stride};
-  for (uint32_t done = 1;; ++done) {
+  for (uint32_t left = in.times;; dst_offset += in.dst_step, src_offset += in.src_step) {
+    const Floats to = dst.ReinterpretCast<float>()[dst_offset];
+    const Floats from = src.ReinterpretCast<float>()[src_offset];
     if constexpr (kOperation == Operation::kZeroRun) AscendC::Duplicate(to, 0.0F, count);
     if constexpr (kOperation == Operation::kScaleRun) AscendC::Muls(to, from, in.scale, count);
     if constexpr (kOperation == Operation::kAddScaledRun) AscendC::Axpy(to, from, in.scale, count);
@@ -37,12 +35,9 @@ ASCOPS_INLINE __aicore__ void IssueEach(const Bytes& dst, const Bytes& src, cons
     if constexpr (kOperation == Operation::kAddRepeats)
       AscendC::Add(to, from, to, mask, in.repeats,
                    AscendC::BinaryRepeatParams{1, 1, 1, 0, src_stride, 0});
-    if (done == in.loop.count) return;
-    const auto step = static_cast<int32_t>(done);
-    to = dst.ReinterpretCast<float>()[in.dst + step * in.loop.dst_step];
-    from = src.ReinterpretCast<float>()[in.src + step * in.loop.src_step];
+    if (--left == 0) return;
     if (kOperation == Operation::kAddScaled || kOperation == Operation::kAddScaledRun) {
-      if (in.loop.dst_step == 0) AscendC::PipeBarrier<PIPE_V>();
+      if (in.dst_step == 0) AscendC::PipeBarrier<PIPE_V>();
     }
   }
 }
@@ -56,7 +51,6 @@ ASCOPS_INLINE __aicore__ void Issue(const Bytes& dst, const Bytes& src, const Ve
   using membase::Operation;
   constexpr AscendC::RoundMode kExact = AscendC::RoundMode::CAST_NONE;
   constexpr AscendC::RoundMode kToEven = AscendC::RoundMode::CAST_RINT;
-  if (op.waits) AscendC::PipeBarrier<PIPE_V>();
   switch (op.operation) {
     case Operation::kZeroRun:
       return IssueEach<Operation::kZeroRun>(dst, src, op);
@@ -92,20 +86,6 @@ ASCOPS_INLINE __aicore__ void Issue(const Bytes& dst, const Bytes& src, const Ve
       return AscendC::Cast(dst.ReinterpretCast<bfloat16_t>(), src.ReinterpretCast<float>(), kToEven,
                            op.count);
   }
-}
-
-// Between different dtypes, only a flat copy is possible.
-template <typename Sink>
-ASCOPS_INLINE __aicore__ void LowerSum(const RowSum& sum, Dtype dst, Dtype src, Sink& sink) {
-  using membase::Operation;
-  if (dst == src) return SweepLowering<Sink>::Lower(sum, sink);
-  VectorOp cast{};
-  cast.count = sum.run;
-  if (src == Dtype::kFloat16) cast.operation = Operation::kFromHalf;
-  if (src == Dtype::kBfloat16) cast.operation = Operation::kFromBfloat16;
-  if (dst == Dtype::kFloat16) cast.operation = Operation::kToHalf;
-  if (dst == Dtype::kBfloat16) cast.operation = Operation::kToBfloat16;
-  sink.Take(cast);
 }
 
 __aicore__ inline void Divide(const Tile& dst, const Tile& src, uint32_t count, float divisor) {

@@ -5,8 +5,8 @@
 // inside, so that the chip runs them as hardware loops.
 #pragma once
 
+#include "op_kernel/tile/register_call.h"
 #include "op_kernel/tile/registers.h"
-#include "op_kernel/tile/row_sum.h"
 #include "op_kernel/tile/tile.h"
 
 namespace ascops {
@@ -212,42 +212,6 @@ __simd_vf__ inline void DivideRun(__ubuf__ float* dst, __ubuf__ float* src, uint
   StoreLanes(dst, lanes, (count - 1) % kLanes + 1, all);
 }
 
-enum class Method : uint8_t {
-  kAdd,
-  kZero,
-  kCopy,
-  kAcross,
-  kOneTap,
-  kTwoTaps,
-  kThreeTaps,
-  kAnyTaps
-};
-// Of the result and the source. Float16 and bfloat16 meet only through float32.
-enum class Types : uint8_t {
-  kFloats,
-  kHalves,
-  kFromHalf,
-  kToHalf,
-  kBfloat16s,
-  kFromBfloat16,
-  kToBfloat16
-};
-
-// A register function's arguments, and a loop around its call.
-struct Call {
-  Method method;
-  Types types;
-  uint16_t taps;
-  uint16_t width;
-  float scale;
-  int32_t dst;
-  int32_t src;
-  Loop loops[RowSum::kLoops];
-  uint32_t run;
-  int32_t tap_step;
-  int32_t width_step;
-};
-
 template <typename Dst, typename Src>
 ASCOPS_INLINE __aicore__ void CallOnce(__ubuf__ Dst* dst, __ubuf__ Src* src, const Call& call) {
   const Loop& outer = call.loops[1];
@@ -298,22 +262,6 @@ __attribute__((noinline)) __aicore__ void CallEach(const Bytes& dst, const Bytes
     CallOnce(to, from, call);
 }
 
-__aicore__ inline Method MethodFor(const RowSum& sum, bool converts) {
-  if (sum.accumulate) return Method::kAdd;
-  if (sum.width > 1) return Method::kAnyTaps;
-  if (sum.taps == 0) return Method::kZero;
-  if (sum.taps == 1) return sum.IsCopy() && !converts ? Method::kCopy : Method::kOneTap;
-  if (sum.taps <= kMostTapsOneByOne) return sum.taps == 2 ? Method::kTwoTaps : Method::kThreeTaps;
-  return sum.IsAcrossLanes() ? Method::kAcross : Method::kAnyTaps;
-}
-
-__aicore__ inline Types TypesFor(Dtype dst, Dtype src) {
-  if (src == Dtype::kFloat16) return dst == src ? Types::kHalves : Types::kFromHalf;
-  if (src == Dtype::kBfloat16) return dst == src ? Types::kBfloat16s : Types::kFromBfloat16;
-  if (dst == src) return Types::kFloats;
-  return dst == Dtype::kFloat16 ? Types::kToHalf : Types::kToBfloat16;
-}
-
 }  // namespace regbase
 
 using VectorOp = regbase::Call;
@@ -337,21 +285,6 @@ ASCOPS_INLINE __aicore__ void Issue(const Bytes& dst, const Bytes& src, const Ve
     case Types::kToBfloat16:
       return CallEach<bfloat16_t, float>(dst, src, op);
   }
-}
-
-template <typename Sink>
-ASCOPS_INLINE __aicore__ void LowerSum(const RowSum& sum, Dtype dst, Dtype src, Sink& sink) {
-  sink.Take(VectorOp{regbase::MethodFor(sum, dst != src),
-                     regbase::TypesFor(dst, src),
-                     static_cast<uint16_t>(sum.taps),
-                     static_cast<uint16_t>(sum.width),
-                     sum.Scale(),
-                     sum.dst,
-                     sum.src,
-                     {sum.loops[0], sum.loops[1], sum.loops[2]},
-                     sum.run,
-                     sum.tap_step,
-                     sum.width_step});
 }
 
 __aicore__ inline void Divide(const Tile& dst, const Tile& src, uint32_t count, float divisor) {

@@ -1,5 +1,5 @@
 // Cuts an output into tiles, and the sources of each tile into chunks. A Map tells, for one axis,
-// which sources a range of outputs needs; fold_tiling.h describes it.
+// which sources a range of outputs needs; fold/tiling.h describes it.
 #pragma once
 
 #include "op_kernel/tile/shape.h"
@@ -19,16 +19,16 @@ struct TiledAxis {
 template <typename Map>
 class TileWalk {
  public:
-  // `identities` has a bit for each axis whose map is known to be one. Those axes change fastest,
-  // so that one tile is mostly like the last.
+  // `identities` has a bit for each axis whose map is known to be one. The axes in `fastest` change
+  // before the others.
   ASCOPS_SHARED TileWalk(const TiledAxis<Map>* axes, uint32_t rank, int64_t tile,
-                         uint32_t identities = 0)
+                         uint32_t identities = 0, uint32_t fastest = 0)
       : axes_(axes), rank_(rank), identities_(identities) {
     for (uint32_t axis = rank_; axis-- > 0;) {
-      if (IsIdentity(axis)) Start(axis, tile);
+      if ((fastest >> axis & 1) != 0) Start(axis, tile);
     }
     for (uint32_t axis = rank_; axis-- > 0;) {
-      if (!IsIdentity(axis)) Start(axis, tile);
+      if ((fastest >> axis & 1) == 0) Start(axis, tile);
     }
   }
 
@@ -65,22 +65,10 @@ class TileWalk {
   }
   ASCOPS_INLINE ASCOPS_SHARED Range dst(uint32_t axis) const { return dst_[axis]; }
   ASCOPS_INLINE ASCOPS_SHARED Range src(uint32_t axis) const { return src_[axis]; }
+  ASCOPS_INLINE ASCOPS_SHARED const Range* sources() const { return src_; }
 
   ASCOPS_INLINE ASCOPS_SHARED int64_t SrcOffset() const { return src_offset_; }
   ASCOPS_INLINE ASCOPS_SHARED int64_t DstOffset() const { return dst_offset_; }
-
-  ASCOPS_SHARED TileShape ChunkShape() const {
-    TileShape shape{{}, rank_, 0, 1, false};
-    for (uint32_t i = 0; i < rank_; ++i) shape.extents[i] = static_cast<uint32_t>(src_[i].size());
-    return shape;
-  }
-  // Cuts the shape of the largest chunk down to this one's.
-  ASCOPS_SHARED TileShape ChunkShape(TileShape shape) const {
-    for (uint32_t i = 0; i < rank_; ++i) {
-      shape.extents[i] = Min(shape.extents[i], static_cast<uint32_t>(src_[i].size()));
-    }
-    return shape;
-  }
 
  private:
   ASCOPS_SHARED void Start(uint32_t axis, int64_t& tile) {
