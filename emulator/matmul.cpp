@@ -118,7 +118,7 @@ Words AsPairs(const Fractals& matrix, int64_t size, int64_t k, std::vector<Line>
   if (!matrix.transposed) return AsFloats(matrix, Type::kFloat, size, k / 2, memory);
   using Halves = simd::VectorOf<uint16_t, 64>::Type;
   const Halves numbers = reinterpret_cast<Halves>(simd::LaneNumbers() * 0x10001 + 0x100000);
-  float* copy = Room(memory, k / 2 * WholeFractals(size));
+  float* copy = Room(memory, (k / 2 + 2 * kStrip) * WholeFractals(size));
   float* to = copy;
   for (int64_t strip = 0; strip * 2 * kStrip < size; ++strip) {
     const uint8_t* from = matrix.Block(0, strip);
@@ -334,6 +334,63 @@ void MultiplyWords(float* c, const Words& a, const Words& b, int64_t k, bool acc
   }
 }
 
+// A transposed image of few channels is mostly rows of zeros, which fill its strips up. Lists the
+// other rows and one of those, and says for each row which of the listed ones it equals.
+bool ListRows(const Words& a, int64_t k, std::vector<int64_t>& listed,
+              std::vector<int64_t>& places) {
+  using Bits = simd::VectorOf<uint32_t, kBlockBytes>::Type;
+  for (int64_t term = 0; term < k; term += kStrip) {
+    if (simd::Load<uint32_t>(a.At(std::min(a.width, a.size) - 1, term)) != 0) return false;
+  }
+  listed.clear();
+  places.resize(a.size);
+  int64_t zeros = -1;
+  for (int64_t first = 0; first < a.size; first += kStrip) {
+    Bits any = {};
+    const float* from = a.At(first, 0);
+    for (int64_t term = 0; term < k; ++term) any |= simd::Load<Bits>(from + term * a.width);
+    for (int64_t row = first; row < std::min(first + kStrip, a.size); ++row) {
+      const bool is_zero = any[row - first] == 0;
+      places[row] = is_zero && zeros >= 0 ? zeros : static_cast<int64_t>(listed.size());
+      if (!is_zero || zeros < 0) listed.push_back(row);
+      if (is_zero) zeros = places[row];
+    }
+  }
+  return 3 * static_cast<int64_t>(listed.size()) <= 2 * a.size;
+}
+
+template <bool kPairs>
+void Multiply(float* c, const Words& a, const Words& b, int64_t k, bool accumulate) {
+  if (!a.transposed) return MultiplyWords<false, kPairs>(c, a, b, k, accumulate);
+  thread_local std::vector<int64_t> listed, places;
+  if (!ListRows(a, k, listed, places)) return MultiplyWords<true, kPairs>(c, a, b, k, accumulate);
+  thread_local std::vector<Line> row_memory, sum_memory;
+  const auto count = static_cast<int64_t>(listed.size());
+  const int64_t height = WholeFractals(count);
+  float* rows = Room(row_memory, height * WholeFractals(k));
+  float* sums = Room(sum_memory, height * WholeFractals(b.size));
+  for (int64_t row = 0; row < count; ++row) {
+    const float* from = a.At(listed[row], 0);
+    for (int64_t term = 0; term < k; term += kStrip) {
+      float* to = rows + term * height + row * kStrip;
+      // Every operand has room for its last strip of terms.
+#pragma GCC unroll 8
+      for (int64_t i = 0; i < kStrip; ++i, from += a.width) to[i] = *from;
+    }
+  }
+  MultiplyWords<false, kPairs>(sums, {rows, kStrip, height * kStrip, count, false}, b, k, false);
+  for (int64_t column = 0; column < b.size; column += kFractalRows) {
+    float* to = c + column * WholeFractals(a.size);
+    for (int64_t row = 0; row < a.size; ++row) {
+      const float* from = sums + column * height + places[row] * kFractalRows;
+      for (int64_t i = 0; i < kFractalRows; i += kLanes, to += kLanes) {
+        const auto sum = simd::Load<Vector>(from + i);
+        simd::Store(to, accumulate ? simd::Load<Vector>(to) + sum : sum);
+      }
+    }
+  }
+}
+
 }  // namespace
 
 void MultiplyFractals(float* c, const Fractals& a, const Fractals& b, Type type, int64_t m,
@@ -343,14 +400,11 @@ void MultiplyFractals(float* c, const Fractals& a, const Fractals& b, Type type,
 #ifdef EMULATOR_MAY_MULTIPLY_PAIRS
   if (type == Type::kBfloat16 && k % 2 == 0 && __builtin_cpu_supports("avx512bf16") &&
       IsSafeInPairs(a, m, k) && IsSafeInPairs(b, n, k)) {
-    return (a.transposed ? MultiplyWords<true, true>
-                         : MultiplyWords<false, true>)(c, AsPairs(a, m, k, a_copy),
-                                                       AsPairs(b, n, k, b_copy), k / 2, accumulate);
+    return Multiply<true>(c, AsPairs(a, m, k, a_copy), AsPairs(b, n, k, b_copy), k / 2, accumulate);
   }
 #endif
-  (a.transposed ? MultiplyWords<true, false>
-                : MultiplyWords<false, false>)(c, AsFloats(a, type, m, k, a_copy),
-                                               AsFloats(b, type, n, k, b_copy), k, accumulate);
+  Multiply<false>(c, AsFloats(a, type, m, k, a_copy), AsFloats(b, type, n, k, b_copy), k,
+                  accumulate);
 }
 
 }  // namespace emulator::cube

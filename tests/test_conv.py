@@ -116,13 +116,16 @@ def test_matches_pytorch(mode, data):
 
 # Large enough for a method to pay, and a word that some chip's plan for each product must hold.
 METHODS = {
-    "stem": (convolution([2, 3, 48, 224], 16, 7, 2, 3), "blocks of"),
+    "stem": (convolution([8, 3, 96, 224], 16, 7, 2, 3), "blocks of"),
+    "filter bank": (convolution([2, 1, 20_000], 8, 401, 160, 200), "blocks of"),
+    "transposed repacks": (convolution([8, 32, 45, 41], 48, 3, 1, 1), "transpose, cores"),
+    "repacked groups": (convolution([6, 64, 30, 33], 64, 3, 1, 1, groups=4), "transpose, cores"),
     "ragged rows": (convolution([4, 1, 20_011], 2, 31, 3, 7, dilation=2), "blocks of"),
     "whole rows": (convolution([16, 12, 20, 20], 12, 17, 1, 8, groups=12), "blocks of 20"),
     "narrow groups": (convolution([16, 96, 28, 28], 192, 3, 1, 1, groups=24), "groups merged"),
     "patches": (convolution([4, 3, 64, 64], 96, 16, 16, 0), "1 x 1 taps"),
     "stacked planes": (convolution([96, 32, 5, 5], 32, 3, 1, 1), "patches of [2-9]"),
-    "multiplier": (convolution([2, 48, 12, 12], 96, 3, 2, 1, groups=48), "depthwise"),
+    "multiplier": (convolution([2, 256, 12, 12], 512, 3, 2, 1, groups=256), "depthwise"),
 }
 
 
@@ -134,12 +137,24 @@ def test_each_method_is_chosen_and_right(name, made):
     for where, layout in itertools.product(MODES, ["contiguous", "channels_last"]):
         dtype = "float32" if where == "fast" else "bfloat16"
         case = cases.build(product(layer, made) | {"memory_format": layout, "dtype": dtype})
-        plans += str(
-            ascops.explain(case.function, *case.args, soc=None if where == "fast" else where)
-        )
+        if where != "fast":  # Whose plans vary with the CPU.
+            plans += str(ascops.explain(case.function, *case.args, soc=where))
         with running_in(where):
             assert case.error_share(case.run()) <= 1, (where, layout)
     assert re.search(word, plans)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_a_channel_of_zeros_still_meets_an_infinite_gradient(mode, dtype):
+    x, grad = torch.randn(2, 2, 9, 9).to(dtype), torch.randn(2, 20, 7, 7).to(dtype)
+    x[:, 1], grad[1, 3, 2, 2] = 0, math.inf
+    with running_in(mode):
+        _, got, _ = backward(
+            grad, x, x.new_empty(20, 2, 3, 3), [1], [0], [1], 1, [False, True, False]
+        )
+    assert got[3, 1].isnan().all()
+    assert not got[:3, 1].any()
+    assert got[:3, 0].all()
 
 
 @pytest.mark.parametrize("soc", [A2, REGBASE])

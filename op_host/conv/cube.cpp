@@ -406,7 +406,13 @@ class CubeSearch {
     const double rows = Real(Fractals(terms_));
     const double columns = Real(Fractals(trial_.slice));
     const bool few = chip_.is_host && !trial_.im2col && shape_.src_channels < kFractalRows;
-    const double used = few ? Real(shape_.src_channels + 2) / kFractalRows : rows;
+    // A CPU skips the rows that only fill strips up, at a price for picking out the others.
+    const double picked = Real(terms_ / trial_.chunk_channels * shape_.src_channels + 2) /
+                          kFractalRows * (1 + 1.5 / columns);
+    const double used = few ? Real(shape_.src_channels + 2) / kFractalRows
+                        : chip_.is_host && 3 * shape_.src_channels <= 2 * strip_
+                            ? std::min(picked, rows)
+                            : rows;
     const double terms = jobs * Real(chip_.is_host ? pixels_ : WholeFractals(pixels_));
     Work work =
         Multiplying(used * columns, terms, jobs * Real(CeilDiv<int64_t>(pixels_, trial_.tile.k)));

@@ -142,7 +142,8 @@ class MethodSearch {
       if (merged > 1) widenings.push_back({merged});
     }
     const ConvAxis& w = product.axes[2];
-    if (w.stride > kWidest || w.dilation * w.taps > int64_t{1} << 20 || w.pad_front > 1 << 20)
+    if (w.stride > std::max(kWidest, 2 * w.taps) || w.dilation * w.taps > int64_t{1} << 20 ||
+        w.pad_front > 1 << 20)
       return widenings;
     for (const int64_t merged : {int64_t{1}, product.groups}) {
       const auto narrow = [&](int64_t block) {
@@ -453,8 +454,9 @@ class MethodSearch {
     const auto repack = [&](const Tensor& tensor, const Order& order, Target which) {
       const bool written = product.target == which;
       if (IsDense(tensor, order) && (written || tensor.dtype == product.dtype)) return tensor;
-      Tensor packed =
-          draft.Reserve(Dense(tensor.sizes, written ? tensor.dtype : product.dtype, order));
+      const Layout layout = Dense(tensor.sizes, written ? tensor.dtype : product.dtype, order);
+      if (const Tensor* known = written ? nullptr : draft.FindPacked(tensor, layout)) return *known;
+      Tensor packed = draft.Reserve(layout);
       written ? draft.Copy(Stage::kUnpackAgain, packed, tensor)
               : draft.Copy(Stage::kPack, tensor, packed);
       return packed;

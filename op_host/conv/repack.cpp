@@ -110,22 +110,69 @@ class RepackSearch {
       memory += std::max(cycles, instructions * chip_.costs->copy);
       scalar += 50 * instructions;
     }
+    ChooseReordering();
     if (trial_.TotalBytes() > chip_.ub_bytes) return kImpossible;
-    trial_.reorders =
-        trial_.terms > 0 &&
-        std::any_of(trial_.axes, trial_.axes + trial_.rank, [](const RepackAxis& axis) {
-          return !IsSummed(axis) && axis.local[0] != axis.local[1];
-        });
     const double repeats = Real(trial_.elements[1]) / kRepeatFloats;
-    const double gathering = trial_.reorders ? hardware::Of(chip_.regbase).gather_cycles : 0;
+    const bool gathers = trial_.reordering == Reordering::kGather;
+    const double gathering = gathers ? hardware::Of(chip_.regbase).gather_cycles : 0;
     const double vector =
         repeats * (gathering + 2) + 3.0 * trial_.terms * trial_.elements[0] / kRepeatFloats;
-    const double table = trial_.reorders ? 600 + (4 * repeats + 200) * trial_.rank : 0;
+    const double table = gathers ? 600 + (4 * repeats + 200) * trial_.rank : 0;
+    if (trial_.reordering == Reordering::kTranspose)
+      scalar += kPassCycles * TransposePasses(trial_);
     const double busiest = std::max({memory, vector, scalar});
     const double others = memory + vector + scalar - busiest;
     trial_.busy_cycles =
         Real(CeilDiv<int64_t>(trial_.tiles, trial_.blocks)) * (busiest + 0.1 * others);
     return core.LaunchMicroseconds() * chip_.mhz + others / 2 + table + trial_.busy_cycles;
+  }
+
+  static constexpr double kPassCycles = 190;  // Of scalar work, for each TransDataTo5HD.
+
+  static double TransposePasses(const Repack& plan) {
+    const TileShape matrix = {{plan.rows, plan.columns}, 2, 1, kTransposeRows, false};
+    return ascops::TransposePasses(matrix) * Real(plan.elements[1] / matrix.Elements());
+  }
+
+  void ChooseReordering() {
+    const RepackAxis* first = trial_.axes;
+    const RepackAxis* end = first + trial_.rank;
+    const auto moves = [](const RepackAxis& axis) {
+      return !IsSummed(axis) && axis.local[0] != axis.local[1];
+    };
+    const bool reorders = trial_.terms > 0 && std::any_of(first, end, moves);
+    trial_.reordering = reorders ? Reordering::kGather : Reordering::kNone;
+    if (!reorders || trial_.terms > 1) return;
+    Repack plan = trial_;
+    plan.rows = plan.columns = 0;
+    for (const RepackAxis* axis = first; axis != end; ++axis) {
+      if (axis->local[0] == 1) plan.rows = axis->local[1];
+      if (axis->local[1] == 1) plan.columns = axis->local[0];
+    }
+    const uint32_t matrix = uint32_t{plan.rows} * plan.columns;
+    if (matrix == 0 || (plan.rows | plan.columns) % kTransposeRows != 0) return;
+    // Each axis must count columns, rows or whole matrices, and together they must stay inside one.
+    uint32_t last_column = 0;
+    uint32_t last_row = 0;
+    for (const RepackAxis* axis = first; axis != end; ++axis) {
+      const uint32_t from = axis->local[0];
+      const uint32_t to = axis->local[1];
+      if (to == from * plan.rows) {
+        last_column += (axis->tile - 1) * from;
+      } else if (from == to * plan.columns) {
+        last_row += (axis->tile - 1) * to;
+      } else if (from != to || from % matrix != 0) {
+        return;
+      }
+    }
+    plan.elements[0] = plan.elements[1] = CeilDiv(plan.elements[1], matrix) * matrix;
+    const double gathering =
+        hardware::Of(chip_.regbase).gather_cycles * plan.elements[1] / kRepeatFloats;
+    if (last_column >= plan.columns || last_row >= plan.rows ||
+        kPassCycles * TransposePasses(plan) > gathering)
+      return;
+    plan.reordering = Reordering::kTranspose;
+    static_cast<Repack&>(trial_) = plan;
   }
 
   // Places a tile in the UB in the order that it has in GM, each burst on a block. Returns the
@@ -199,7 +246,9 @@ std::string Describe(const Repack& plan) {
     tile.push_back(plan.axes[i].tile);
   }
   return Text(plan.terms == 0 ? "zeros " : (plan.terms == 1 ? "copy " : "sum "), sizes, ": ",
-              plan.tiles, " tiles of ", tile, ", cores: ", plan.blocks);
+              plan.tiles, " tiles of ", tile,
+              plan.reordering == Reordering::kTranspose ? ", transpose" : "",
+              ", cores: ", plan.blocks);
 }
 
 }  // namespace ascops

@@ -23,6 +23,8 @@ struct RepackMove {
   uint8_t loops;  // Those that take an instruction for each position.
 };
 
+enum class Reordering : uint8_t { kNone, kTranspose, kGather };
+
 struct Repack {
   RepackAxis axes[kMostRepackAxes];  // In the result's order in the UB, from the outermost.
   int64_t tiles;
@@ -32,7 +34,10 @@ struct Repack {
   RepackMove moves[2];
   Dtype dtypes[2];
   uint8_t rank;
-  bool reorders;  // Otherwise the two lie alike in the UB.
+  Reordering reordering;
+  // To transpose, the source's tile is matrices of this size. Both are multiples of 16.
+  uint16_t rows;
+  uint16_t columns;
 
   // A register load may run past the end of what it converts.
   ASCOPS_SHARED uint32_t QueueBytes(uint32_t side) const {
@@ -41,10 +46,12 @@ struct Repack {
   ASCOPS_SHARED uint32_t WideBytes() const {
     return 4 * Max(terms * elements[0], elements[1]) + kRepeatBytes;
   }
-  // And the gathered tile's.
-  ASCOPS_SHARED uint32_t TableBytes() const { return 4 * elements[1] + kRepeatBytes; }
+  ASCOPS_SHARED uint32_t ReorderedBytes() const { return 4 * elements[1] + kRepeatBytes; }
+  ASCOPS_SHARED uint32_t TableBytes() const {
+    return reordering == Reordering::kGather ? ReorderedBytes() : kBlockBytes;
+  }
   ASCOPS_SHARED uint32_t TotalBytes() const {
-    return 2 * (QueueBytes(0) + QueueBytes(1) + TableBytes()) + WideBytes();
+    return 2 * (QueueBytes(0) + QueueBytes(1)) + WideBytes() + ReorderedBytes() + TableBytes();
   }
 };
 
