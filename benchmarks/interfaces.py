@@ -63,13 +63,14 @@ def warm_seconds(function):
     return min(timeit.repeat(function, number=batch, repeat=5)) / batch
 
 
-def cold_seconds(function):
+def cold_seconds(function, scope):
     taken = []
     for _ in range(7):
         cached_plan.cache_clear()
-        start = time.perf_counter()
-        function()
-        taken.append(time.perf_counter() - start)
+        with scope():  # A new override has no verdicts yet.
+            start = time.perf_counter()
+            function()
+            taken.append(time.perf_counter() - start)
     return statistics.median(taken)
 
 
@@ -86,8 +87,7 @@ def main():
                         ours.append(warm_seconds(function))
                     theirs.append(warm_seconds(stock))
                 warm, ratio = min(ours), min(ours) / min(theirs)
-                with scope():
-                    cold = cold_seconds(function)
+                cold = cold_seconds(function, scope)
                 print(
                     f"{name:<29} {size:<6} {title:<18} {cold * 1e6:>9.0f} {warm * 1e6:>9.1f} "
                     f"{ratio:>6.2f}",

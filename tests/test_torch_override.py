@@ -228,6 +228,18 @@ def test_by_default_the_cpu_takes_only_what_it_wins():
     assert [launch.kernel for launch in trace.launches] == ["reduce_mean"]
 
 
+def test_a_remembered_verdict_serves_only_the_same_call():
+    large = torch.randn(4096, 1024).half()
+    with enabled():
+        for _ in range(2):
+            large[:2].mean(1)
+            large.mean(1)
+            large.float().mean(1)
+            large.mean(1, dtype=torch.float64)
+    assert stats().ran == {"mean": 2}
+    assert stats().passed.total() == 6
+
+
 @pytest.mark.parametrize(
     ("layer", "channels_last", "taken"),
     [

@@ -48,6 +48,8 @@ def _bind(entry: str) -> api.Function:
     shown = [Parameter(name, Parameter.POSITIONAL_ONLY) for name in kinds]
     before = [each.replace(annotation=_ANNOTATIONS[kinds[each.name]]) for each in shown]
     before = [each for each in before if kinds[each.name] != "out"]
+    outs = [i for i, kind in enumerate(kinds.values()) if kind == "out"]
+    ins = [i for i in range(len(kinds)) if i not in outs]
 
     def request(**arguments: Any) -> Request:
         return Request(entry, tuple(arguments[each.name] for each in before), None)
@@ -57,9 +59,8 @@ def _bind(entry: str) -> api.Function:
             raise TypeError(f"{entry}{Signature(shown)} got {len(arguments)} arguments")
         if arguments[0] is None:  # It decides the kind of array.
             raise AclnnError(f"{entry}: {shown[0].name} must not be null", PARAM_NULLPTR)
-        given = dict(zip(kinds, arguments, strict=True))
-        inputs, attributes = operator.bind([given.pop(each.name) for each in before], {})
-        return api.call(operator, inputs, attributes, tuple(given.values()))
+        inputs, attributes = operator.bind([arguments[i] for i in ins], {})
+        return api.call(operator, inputs, attributes, [arguments[i] for i in outs])
 
     request.__name__ = entry
     request.__signature__ = Signature(before)  # type: ignore[attr-defined]

@@ -17,6 +17,7 @@ from ascops._runtime.torch_private import dispatches_itself, has_tangent
 # NCHW, NHWC, ND and NCDHW, in which torch_npu's strides mean what they say.
 _BASE_FORMATS = (0, 1, 2, 30)
 _FORMAT_ND = 2
+_CPU = torch.device("cpu")  # Keys that hold one object are quicker to compare.
 _PLAIN, _STRIDED = {torch.Tensor, torch.nn.Parameter}, torch.strided
 USE_PROFILE = "to estimate a model from shapes alone, use ascops.torch.profile(model, soc=...)"
 USE_OPS = "use torch.ops.ascops, or aten's operator under ascops.torch.enabled()"
@@ -76,7 +77,7 @@ class TorchKind(Kind):
                     keys.append(None)
                     continue
                 self.accept(x, are_outs)
-            keys.append((x.shape, x.stride(), x.dtype, x.device))
+            keys.append((x.shape, x.stride(), x.dtype, _CPU if x.is_cpu else x.device))
         return tuple(keys)
 
     def spec(self, key: Key) -> Spec:

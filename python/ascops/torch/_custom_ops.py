@@ -90,17 +90,20 @@ def _define(name: str, replacement: Replacement) -> None:
         return as_traced(aten.overloadpacket(*args, **kwargs), args, kwargs)
 
     def with_autograd(keyset: Any, *args: Any, **kwargs: Any) -> Any:
-        tensors = [x for x in args if isinstance(x, Tensor)]
-        if any(map(torch_private.is_foreign, tensors)):
-            return pass_on("a tensor subclass", args, kwargs)
-        if any(map(torch_private.has_tangent, tensors)):
-            return pass_on("a forward-mode tangent", args, kwargs)
+        followed = False
+        for x in args:
+            if isinstance(x, Tensor):
+                if torch_private.is_foreign(x):
+                    return pass_on("a tensor subclass", args, kwargs)
+                if torch_private.has_tangent(x):
+                    return pass_on("a forward-mode tangent", args, kwargs)
+                followed = followed or x.requires_grad
+        if not followed or not torch.is_grad_enabled():
+            return torch_private.below_autograd(ours, keyset, args, kwargs)
 
         def compute(inputs: Any) -> Any:
             return torch_private.below_autograd(ours, keyset, args, kwargs)
 
-        if not torch.is_grad_enabled() or not any(x.requires_grad for x in tensors):
-            return compute(tensors)
         inputs, attributes = operator.bind(args, kwargs)
         return AscopsCall.apply(compute, operator, attributes, *inputs)  # type: ignore[no-untyped-call]
 

@@ -17,7 +17,7 @@ from ascops._runtime.torch_kind import USE_PROFILE
 from ascops._runtime.trace import current_scope
 from ascops._runtime.versions import can_override
 from ascops.torch._choices import Source
-from ascops.torch._policy import Judge, Policy, objection
+from ascops.torch._policy import Judge, Policy, remembering
 from ascops.torch._replacement import REPLACEMENTS, Names
 from ascops.torch._stats import attempt, count_pass, measuring
 
@@ -36,13 +36,13 @@ _library: Any = None
 
 def _kernel(name: str, judge: Judge | None, original: Any) -> Callable[..., Any]:
     operator, pass_on = REPLACEMENTS[name].operator, original.call_boxed
-    obstacle = operator.obstacle
+    obstacle, object_to = operator.obstacle, judge and remembering(judge, operator)
 
     def kernel(keyset: Any, *args: Any, **kwargs: Any) -> Any:
         if not measuring.get():
             # Most calls are passed on, with cold caches, so the judge comes first.
             result = (
-                (judge and not current_scope.get() and objection(judge, operator, args, kwargs))
+                (object_to and not current_scope.get() and object_to(args, kwargs))
                 or (obstacle and obstacle(*args, **kwargs))
                 or attempt(operator, args, kwargs)
             )

@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from operator import attrgetter
 from typing import Any, NamedTuple
 
+from torch import Tensor
+
 from ascops._runtime.arguments import Array
 from ascops._runtime.call import Plan, cached_plan
 from ascops._runtime.errors import AclnnError
@@ -14,6 +16,7 @@ from ascops.torch._replacement import REPLACEMENTS, Names, chosen
 
 Judge = Callable[[Plan], str | None]  # Why a call is not taken, if it is not.
 _BY_DEFAULT: Judge = attrgetter("why_not_by_default")
+_MOST_VERDICTS = 1024  # For each operator.
 
 
 class Policy(NamedTuple):
@@ -80,3 +83,29 @@ def objection(judge: Judge, operator: Operator, args: Any, kwargs: Any) -> str |
         return judge(plan_of(operator, args, kwargs))
     except AclnnError:
         return None
+
+
+def remembering(judge: Judge, operator: Operator) -> Callable[[Any, Any], str | None]:
+    """`objection` for the dispatcher's arguments, at a third of the cost for a call seen before."""
+    known: dict[tuple[Any, ...], str | None] = {}
+
+    def object_to(args: Any, kwargs: Any) -> str | None:
+        first = args[0]
+        parts = [*kwargs.items()]
+        if not first.is_cpu:
+            parts.append((first.device, operator.in_torch and operator.in_torch(operator, first)))
+        for x in args:
+            if isinstance(x, Tensor):
+                parts.append((x.shape, x.stride(), x.dtype))
+            else:
+                parts.append(tuple(x) if type(x) is list else x)
+        key = tuple(parts)
+        try:
+            return known[key]
+        except KeyError:
+            if len(known) >= _MOST_VERDICTS:
+                known.clear()
+        reason = known[key] = objection(judge, operator, args, kwargs)
+        return reason
+
+    return object_to
