@@ -229,6 +229,22 @@ def test_one_index_outside_its_window_is_found_anywhere(data):
         BACKWARD[axes](grad, torch.empty(planes + sizes), indices)
 
 
+@pytest.mark.parametrize("shape", [[1, 1, 9001, 4], [1, 1, 5, 9001], [1, 2, 131, 131]])
+def test_the_index_check_follows_windows_through_a_large_plane(shape):
+    x = torch.randn(shape)
+    grad, indices = F.max_pool2d(x, 3, 2, 1, return_indices=True)
+    window = ([3], [2], [1], [1], False)
+    ascops.max_pool2d_with_indices_backward(grad, x, *window, indices)
+    count = indices[0, 0].numel()
+    for place in range(count - 1, 1024, -97):
+        # Each takes an index that is right for the window a table or more before it.
+        for before in (1024, 1024 // indices.shape[-1] * indices.shape[-1]):
+            wrong = indices.clone()
+            wrong.view(-1)[place] = indices.view(-1)[place - (before or 1024)]
+            with pytest.raises(ascops.AclnnError, match=f"for window {place} of plane 0"):
+                ascops.max_pool2d_with_indices_backward(grad, x, *window, wrong)
+
+
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
 @pytest.mark.parametrize(
     ("shape", "counts", "layout"),

@@ -82,7 +82,7 @@ Plan PlanOf(const char* kernel, const MaxPoolChoice<Tiling>& best, const Chip& c
     return Describe(tiling->tiles, bytes, MethodOf(*tiling));
   };
   Plan plan{{{kernel, false, static_cast<uint32_t>(best.cores), {}, tiling, describe}}};
-  plan.price_us = LaunchPriceUs(best.cycles, chip);
+  plan.price_us = LaunchPriceUs(best.cycles * best.price_share, chip);
   return plan;
 }
 

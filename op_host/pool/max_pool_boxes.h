@@ -50,6 +50,7 @@ class BoxArranger {
     box.dtype = tensor_.dtype;
     box.element_bytes = SizeOf(tensor_.dtype);
     box.tensor_bytes = span_bytes_;
+    box.has_slack = form_ != BoxForm::kAsStored;
     const uint32_t block = kBlockBytes / std::min(SizeOf(tensor_.dtype), SizeOf(twin_.dtype));
     int64_t span = 1;
     bool in_burst = true;
@@ -60,7 +61,6 @@ class BoxArranger {
       const uint32_t multiple = PitchMultiple(axis);
       if (size[axis] == 1 || (stride == 0 && form_ == BoxForm::kAsStored)) {
         box.pitches[axis] = size[axis] == 1 ? RoundUp(span, multiple) : 0;
-        box.roles[axis] = BoxLayout::kOnePosition;
         // Only an output's burst must not run through the padding.
         inner_whole = inner_whole && (size[axis] > 1 || box.pitches[axis] == span);
         if (size[axis] == 1) span = box.pitches[axis];
@@ -74,7 +74,6 @@ class BoxArranger {
                                : stride >= span && stride <= span + most_gap;
       in_burst = in_burst && adjoins && stride % multiple == 0;
       box.pitches[axis] = in_burst ? stride : RoundUp(span, std::max(multiple, block));
-      box.roles[axis] = in_burst ? BoxLayout::kInBurst : BoxLayout::kAcrossCopies;
       if (!in_burst) box.outside_burst |= 1U << axis;
       span = int64_t{box.pitches[axis]} * size[axis];
       inner_whole = inner_whole && whole[axis];
@@ -113,20 +112,20 @@ class BoxArranger {
                     const std::array<bool, kPoolAxes>& whole) const {
     int64_t length = 1;
     for (uint32_t i = 0; i < kPoolAxes; ++i)
-      length += box.roles[i] == BoxLayout::kInBurst ? (size[i] - 1) * box.pitches[i] : 0;
+      length += !box.IsAcrossCopies(i) ? (size[i] - 1) * box.pitches[i] : 0;
     const auto fits = [&](int64_t stride) {
       return stride >= length && stride <= UINT32_MAX / static_cast<int64_t>(sizeof(int64_t));
     };
     uint64_t most = 1;
     uint32_t chosen = 0;
     for (auto first = order_.begin(); first != order_.end(); ++first) {
-      if (box.roles[*first] != BoxLayout::kAcrossCopies || !fits(box.strides[*first]) ||
+      if (!box.IsAcrossCopies(*first) || !fits(box.strides[*first]) ||
           (is_output_ && !fits(twin_.strides[*first])))
         continue;
       uint64_t count = 1;
       uint32_t axes = 0;
       for (auto axis = first; axis != order_.end() && count * size[*axis] <= kMostBursts; ++axis) {
-        if (box.roles[*axis] != BoxLayout::kAcrossCopies) continue;
+        if (!box.IsAcrossCopies(*axis)) continue;
         const auto follows = [&](const auto& steps) {
           return static_cast<uint64_t>(steps[*axis]) == steps[*first] * count;
         };
@@ -142,9 +141,7 @@ class BoxArranger {
       chosen = axes;
       box.burst_axis = *first;
     }
-    for (uint32_t i = 0; i < kPoolAxes; ++i) {
-      if ((chosen >> i & 1) != 0) box.roles[i] = BoxLayout::kAcrossBursts;
-    }
+    box.across_bursts = chosen;
   }
 
   const Tensor& tensor_;

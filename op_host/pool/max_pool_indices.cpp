@@ -71,32 +71,41 @@ void CheckExactly(const MaxPoolWindows& pool, const Index* indices) {
 // The windows of some indices that follow one another in memory.
 struct Table {
   uint32_t first[kBatch];
-  int32_t taps[kSpatialAxes][kBatch];
+  int32_t last_tap[kSpatialAxes][kBatch];
+
+  void Repeat(int64_t listed, int64_t wanted) {
+    for (; listed < wanted; listed *= 2) {
+      const int64_t count = std::min(listed, wanted - listed);
+      std::copy_n(first, count, first + listed);
+      for (int32_t* taps : last_tap) std::copy_n(taps, count, taps + listed);
+    }
+  }
 };
 
 // The same test for planes below 2^31 cells, in a form that the compiler vectorises: an index, less
 // its window's first, is counted off in taps along D, H and W, and nothing may be left. Real must
-// divide numbers up to `reach` exactly. Without kFully, D is flat and W is not dilated.
-template <typename Real, bool kFully, typename Index>
+// divide numbers up to `reach` exactly. kDilated is about W.
+template <typename Real, bool kDeep, bool kDilated, typename Index>
 ASCOPS_WIDE_VECTORS bool AllAreTaps(const Table& table, const int32_t* tap_steps, uint32_t reach,
-                                    const Index* indices, int64_t count, int64_t stride) {
+                                    uint32_t shift, const Index* indices, int64_t count,
+                                    int64_t stride) {
   const int32_t steps[] = {tap_steps[0], tap_steps[1], tap_steps[2]};
   const Real inverses[] = {Real{1} / steps[0], Real{1} / steps[1], Real{1} / steps[2]};
   int32_t misses = 0;
   std::make_unsigned_t<Index> bits = 0;
   ForEachStrided(count, stride, [&](int64_t i, int64_t at) {
-    auto rest =
-        static_cast<int32_t>(std::min(static_cast<uint32_t>(indices[at]) - table.first[i], reach));
+    auto rest = static_cast<int32_t>(
+        std::min(static_cast<uint32_t>(indices[at]) - shift - table.first[i], reach));
     const auto count_off = [&](uint32_t axis) {
       const auto taps =
           static_cast<int32_t>((static_cast<Real>(rest) + Real{0.5}) * inverses[axis]);
-      misses |= table.taps[axis][i] - 1 - taps;
+      misses |= table.last_tap[axis][i] - taps;
       rest -= taps * steps[axis];
     };
-    if (kFully) count_off(kDepth);
+    if (kDeep) count_off(kDepth);
     count_off(kHeight);
-    if (kFully) count_off(kWidth);
-    misses |= kFully ? -rest : table.taps[kWidth][i] - 1 - rest;
+    if (kDilated) count_off(kWidth);
+    misses |= kDilated ? -rest : table.last_tap[kWidth][i] - rest;
     bits |= indices[at];
   });
   return misses >= 0 && bits <= INT32_MAX;
@@ -133,17 +142,32 @@ class QuickCheck {
 
   bool Passes(Range rows, Range groups) const {
     Table columns, table;
+    // What the two tables were listed for. Away from the padding, others are only shifted.
+    Range listed_columns = {};
+    Range listed_rows = {};
     for (int64_t left = 0; left < row_length_; left += kBatch) {
       const int64_t width = std::min(kBatch, row_length_ - left);
-      ListColumns(columns, left, width);
+      if (!AreAlike(kWidth, listed_columns, {left, left + width})) {
+        ListColumns(columns, left, width);
+        listed_columns = {left, left + width};
+        listed_rows = {};
+      }
       for (int64_t top = rows.begin; top < rows.end; top += rows_at_once_) {
         const int64_t height = std::min(rows_at_once_, rows.end - top);
-        for (int64_t i = 0; i < height; ++i) ListRow(table, i * width, columns, width, top + i);
+        if (!AreAlike(kHeight, listed_rows, {top, top + height})) {
+          const int64_t listed = std::min(height, plane_rows_);
+          for (int64_t i = 0; i < listed; ++i) ListRow(table, i * width, columns, width, top + i);
+          table.Repeat(listed * width, height * width);
+          listed_rows = {top, top + height};
+        }
+        const auto shift = static_cast<uint32_t>(
+            (left - listed_columns.begin) * pool_.axes[kWidth].even.stride +
+            (top - listed_rows.begin) * pool_.axes[kHeight].even.stride * pool_.axes[kWidth].cells);
         for (int64_t group = groups.begin; group < groups.end; ++group) {
           const int64_t rows_left = (sizes_[kPlanes] - group * planes_at_once_) * plane_rows_ - top;
           const Index* first = Row(group * planes_at_once_, top) + left * stride_;
           for (int64_t other = 0; other < sizes_[kOtherPlanes] && rows_left > 0; other += others_) {
-            if (!Test(table, first + other * strides_[kOtherPlanes],
+            if (!Test(table, shift, first + other * strides_[kOtherPlanes],
                       std::min(height, rows_left) * width))
               return false;
           }
@@ -158,6 +182,17 @@ class QuickCheck {
     return sizes_[outer] == 1 || strides_[outer] == sizes_[inner] * strides_[inner];
   }
 
+  // Rows that are counted through several depths or planes lie beyond the axis's windows.
+  bool AreAlike(uint32_t axis, Range listed, Range wanted) const {
+    const PoolAxis& along = pool_.axes[axis];
+    if (wanted.size() > listed.size()) return false;
+    if (wanted.begin == listed.begin) return true;
+    if (along.adaptive() || (axis == kWidth && others_ > 1)) return false;
+    const Range inner = along.even.Inside({0, along.cells}).Within({0, along.windows});
+    return listed.Within(inner).size() == listed.size() &&
+           wanted.Within(inner).size() == wanted.size();
+  }
+
   const Index* Row(int64_t plane, int64_t row) const {
     const int64_t height = TakeDigit(row, sizes_[kHeight]);
     const int64_t depth = TakeDigit(row, sizes_[kDepth]);
@@ -170,7 +205,7 @@ class QuickCheck {
       const Taps taps = TapsOf(pool_, kWidth, window);
       do {
         columns.first[i] = static_cast<uint32_t>(taps.first);
-        columns.taps[kWidth][i++] = static_cast<int32_t>(taps.count);
+        columns.last_tap[kWidth][i++] = static_cast<int32_t>(taps.count - 1);
       } while (i < width && left + i < (window + 1) * others_);
     }
   }
@@ -181,18 +216,18 @@ class QuickCheck {
     const Taps depth = TapsOf(pool_, kDepth, TakeDigit(row, sizes_[kDepth]));
     for (int64_t i = 0; i < width; ++i) {
       table.first[at + i] = columns.first[i] + static_cast<uint32_t>(depth.first + height.first);
-      table.taps[kDepth][at + i] = static_cast<int32_t>(depth.count);
-      table.taps[kHeight][at + i] = static_cast<int32_t>(height.count);
-      table.taps[kWidth][at + i] = columns.taps[kWidth][i];
+      table.last_tap[kDepth][at + i] = static_cast<int32_t>(depth.count - 1);
+      table.last_tap[kHeight][at + i] = static_cast<int32_t>(height.count - 1);
+      table.last_tap[kWidth][at + i] = columns.last_tap[kWidth][i];
     }
   }
 
-  bool Test(const Table& table, const Index* first, int64_t count) const {
-    const bool fully = pool_.axes[kDepth].cells > 1 || tap_steps_[kWidth] > 1;
-    const auto test = reach_ >= kExactInTables ? AllAreTaps<double, true, Index>
-                      : fully                  ? AllAreTaps<float, true, Index>
-                                               : AllAreTaps<float, false, Index>;
-    return test(table, tap_steps_, reach_, first, count, stride_);
+  bool Test(const Table& table, uint32_t shift, const Index* first, int64_t count) const {
+    const auto test = reach_ >= kExactInTables       ? AllAreTaps<double, true, true, Index>
+                      : tap_steps_[kWidth] > 1       ? AllAreTaps<float, true, true, Index>
+                      : pool_.axes[kDepth].cells > 1 ? AllAreTaps<float, true, false, Index>
+                                                     : AllAreTaps<float, false, false, Index>;
+    return test(table, tap_steps_, reach_, shift, first, count, stride_);
   }
 
   const MaxPoolWindows& pool_;

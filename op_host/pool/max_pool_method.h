@@ -24,13 +24,16 @@ class Work {
   }
 
   void Copy(const BoxLayout& box, const Extents& size, bool load) {
-    std::array<double, 4> counts = {1, 1, 1, 1};  // For each role.
+    double length = 1;
+    double bursts = 1;
+    double copies = 1;
     for (uint32_t i = 0; i < kPoolAxes; ++i) {
-      double& count = counts[box.roles[i]];
-      count = box.roles[i] == BoxLayout::kInBurst ? count + (size[i] - 1) * box.pitches[i]
-                                                  : count * size[i];
+      if ((box.outside_burst >> i & 1) == 0) {
+        length += (size[i] - 1) * box.pitches[i];
+      } else {
+        (box.IsAcrossCopies(i) ? copies : bursts) *= size[i];
+      }
     }
-    const auto [length, bursts, copies, unused] = counts;
     const auto burst_bytes = static_cast<int64_t>(length) * box.element_bytes;
     const int64_t pitch =
         bursts > 1 ? box.strides[box.burst_axis] * box.element_bytes : burst_bytes;
@@ -84,6 +87,7 @@ struct MaxPoolChoice {
   Tiling tiling{};
   int64_t cores = 0;
   uint64_t ub_bytes = 0;
+  double price_share = 1;  // Of the cycles, which also hold what only ranks the tilings.
 };
 
 template <typename Tiling>
@@ -234,7 +238,12 @@ class MaxPoolMethod {
     if (chip_.is_host) {
       const double spill =
           std::max(0.0, 1 - chip_.costs->cache_bytes / static_cast<double>(ub_bytes));
-      const auto blocks = static_cast<double>(CeilDiv(trial_.cores, AtOnce(most, chip_)));
+      // With few threads, a tiling that adds work to make more tiles only loses.
+      const auto at_once = static_cast<double>(AtOnce(most, chip_));
+      const double rounds = std::ceil(static_cast<double>(trial_.cores) / at_once);
+      const double blocks = 0.25 * rounds + 0.75 * static_cast<double>(RoundUp(trial_.cores, 2)) /
+                                                std::max(at_once, 2.0);
+      trial_.price_share = rounds / blocks;
       return blocks * (setup.vector + setup.scalar +
                        static_cast<double>(each) * (tile.vector * (1 + 0.3 * spill) + tile.scalar +
                                                     tile.loads + tile.stores));

@@ -59,8 +59,9 @@ class PassMethod final : public MaxPoolMethod<MaxPoolTiling> {
     Need(tiling_.pass_count, last.Words() + result_words);
     Need(tiling_.pass_count + 1, std::max(2 * last.count, result_words));
     tiling_.best_words = chunks > 1 ? result_words : 0;
-    chunk.Vector(7 * SetIndexAxes() - 2, last.count);
+    AddIndexing(setup, chunk, tile);
     if (chunks > 1) Merge(chunk, last.count);
+    if (chunks > 1 && chip_.is_host) chunk.Vector(1, last.count, 4);
     chunk.scalar += 150 + 100 * tiling_.pass_count;
     tile.Add(chunk, chunks);
     for (const BoxLayout* box : {&tiling_.values, &tiling_.indices}) {
@@ -208,6 +209,22 @@ class PassMethod final : public MaxPoolMethod<MaxPoolTiling> {
     }
     tiling_.table_words += kRepeatFloats;  // A register's load may run past the last table.
     return true;
+  }
+
+  void AddIndexing(Work& setup, Work& chunk, Work& tile) {
+    const double instructions = 7 * SetIndexAxes() - 2;
+    const uint32_t results = tiling_.passes[tiling_.pass_count - 1].count;
+    const uint32_t entries =
+        RoundUp(tiling_.passes[0].taps * tiling_.passes[0].Offsets(), kBlockFloats);
+    const bool in_table =
+        entries <= 2 * results && tiles_.count > 2 * int64_t{AtOnce(chip_.vector_cores, chip_)};
+    tiling_.index_table = in_table ? tiling_.table_words : 0;
+    chunk.Vector(in_table ? 1 : instructions, results);
+    if (!in_table) return;
+    tiling_.table_words += entries + kRepeatFloats;
+    Need(0, 2 * entries);
+    setup.Vector(instructions, entries);
+    tile.Vector(instructions * Changes(kWidth), entries);
   }
 
   // Whether a pass would only copy.

@@ -34,7 +34,7 @@ class SimtMethod final : public MaxPoolGradMethod<SimtScatterTiling> {
  private:
   using Summing = SimtScatterTiling::Summing;
   static constexpr uint32_t kCacheBytes = 32 << 10;  // SIMT's data cache takes this much of the UB.
-  static constexpr uint32_t kHostBytes = 16 << 20;
+  static constexpr uint32_t kHostBytes = 32 << 20;
   static constexpr int64_t kMostColours = 64;
   static constexpr int64_t kSparse = 12;  // Cells for each window.
 
@@ -46,6 +46,13 @@ class SimtMethod final : public MaxPoolGradMethod<SimtScatterTiling> {
     const bool rounds_once = compensates || summing == Summing::kRoundedOnce;
     const uint32_t cells = RoundUp(tiling_.out.elements, kRepeatFloats) + kRepeatFloats;
     tiling_.sum_words = compensates ? 2 * cells : (summing >= Summing::kRoundedOnce ? cells : 0);
+    tiling_.sum_mask = UINT32_MAX;
+    if (summing == Summing::kRoundedEach && tiling_.threads == 1 && HasOneChunk()) {
+      const uint32_t plane =
+          tiling_.out.elements - (tiles_.tile[kPlanes] - 1) * tiling_.out.pitches[kPlanes];
+      for (tiling_.sum_words = kRepeatFloats; tiling_.sum_words < plane;) tiling_.sum_words *= 2;
+      tiling_.sum_mask = tiling_.sum_words - 1;
+    }
     tiling_.linear = IsLinear();
 
     Work chunk = LoadWork();
@@ -58,12 +65,19 @@ class SimtMethod final : public MaxPoolGradMethod<SimtScatterTiling> {
     if (chip_.is_host) {
       constexpr double kL2Bytes = 512 << 10;
       const double touched = tiling_.out.BufferBytes() + 4.0 * tiling_.sum_words;
-      tile.vector += std::max(touched - kL2Bytes, 0.0) / 12;
+      tile.vector += std::max(touched - kL2Bytes, 0.0) / 3;
     }
     tiling_.ub_bytes = WordBytes(tiling_.sum_words);
     for (const BoxLayout* box : {&tiling_.grads, &tiling_.indices, &tiling_.out})
       tiling_.ub_bytes += QueueBytes(*box, tiling_.buffers);
     return Total(Work(chip_), tile, chunks, tiling_.ub_bytes);
+  }
+
+  bool HasOneChunk() const {
+    for (uint32_t i = 0; i < kSpatialAxes; ++i) {
+      if (tiles_.chunk[i] < tiles_.axes[i].windows) return false;
+    }
+    return true;
   }
 
   bool IsLinear() const {
@@ -84,7 +98,7 @@ class SimtMethod final : public MaxPoolGradMethod<SimtScatterTiling> {
     for (uint32_t i = 0; i < kSpatialAxes; ++i)
       inside *= tiles_.tile[i] * Density(tiles_.axes[i]) / tiles_.chunk[i];
     const double mispredicted = std::max(inside * (1 - inside), 0.0);
-    chunk.vector += ChunkWindows() * ((tiling_.linear ? 2.5 : 10) + 25 * mispredicted);
+    chunk.vector += ChunkWindows() * ((tiling_.linear ? 2.5 : 10) + 60 * mispredicted);
     chunk.scalar += 400;
   }
 

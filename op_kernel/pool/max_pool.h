@@ -35,6 +35,9 @@ struct MaxPoolTiling {
   int64_t index_bias;
   MaxPoolPass passes[kSpatialAxes];
   uint32_t table_words;
+  // The first pass reads each tap's place from here. If this is 0, a place is the tap's offset,
+  // and becomes an index only once it has won. A short table is cheaper to convert beforehand.
+  uint32_t index_table;
   uint32_t work_words[2];  // Each pass reads one of these buffers, and writes the other.
   uint32_t best_words;     // Of values and of indices, where a tile has several chunks.
   uint32_t bit_words;      // Of each of A2's two comparisons.

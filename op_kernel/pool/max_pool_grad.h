@@ -28,6 +28,7 @@ struct SimtScatterTiling {
   uint32_t colours[kSpatialAxes];
   uint32_t ub_bytes;
   uint32_t sum_words;
+  uint32_t sum_mask;  // For kRoundedEach. A lone thread uses the same sums for plane after plane.
   uint16_t threads;
   uint8_t buffers;  // In each queue.
   Summing summing;

@@ -25,15 +25,15 @@ __simt_callee__ inline void Round(__ubuf__ bfloat16_t* to, float value) {
 // `lost`, the sums are Kahan's.
 template <typename Grad, bool kRoundsEach>
 __simt_callee__ inline void Deposit(__ubuf__ Grad* out, __ubuf__ float* sums, uint32_t lost,
-                                    uint64_t place, Grad grad) {
+                                    uint32_t sum_mask, uint64_t place, Grad grad) {
   if constexpr (kIsSame<Grad, uint16_t> || kIsSame<Grad, uint32_t>) {
     out[place] = grad;
   } else if constexpr (kRoundsEach) {
     // A sum of 16-bit values rounds to 0 only if it is 0, so the output tells which sums have
     // begun. The many cells that get no gradient then need neither a fresh sum nor a cast.
     const uint32_t begun = ((__ubuf__ uint16_t*)out)[place] != 0;
-    const float before = __uint_as_float(((__ubuf__ uint32_t*)sums)[place] & -begun);
-    Round(out + place, sums[place] = before + Widened(grad));
+    const float before = __uint_as_float(((__ubuf__ uint32_t*)sums)[place & sum_mask] & -begun);
+    Round(out + place, sums[place & sum_mask] = before + Widened(grad));
   } else if (lost == 0) {
     sums[place] += Widened(grad);
   } else {
@@ -44,20 +44,24 @@ __simt_callee__ inline void Deposit(__ubuf__ Grad* out, __ubuf__ float* sums, ui
   }
 }
 
+// In the last two, the innermost loop reads neighbours, the tile is linear, and the sums are plain.
+enum class Placing : uint8_t { kAny, kInOnePlane, kAcrossPlanes };
+
 // Four loops over windows, each with its steps in the tile, the gradients and the indices; then the
-// tile's extent within a plane. An index outside it is passed over. With kSimple, the innermost
-// loop reads neighbours, the tile is linear, and the sums are plain.
-template <typename Grad, typename Index, bool kRoundsEach, bool kSimple>
+// tile's extent within a plane. An index outside it is passed over.
+template <typename Grad, typename Index, bool kRoundsEach, Placing kPlacing>
 __simt_vf__ __launch_bounds__(kMostThreads) inline void ScatterWindows(
     __ubuf__ Grad* out, __ubuf__ float* sums, __ubuf__ Grad* grads, __ubuf__ Index* indices,
-    uint32_t lost, uint32_t first_place,                                   //
+    uint32_t lost, uint32_t sum_mask, uint32_t first_place,                //
     uint32_t x_count, uint32_t x_tile, uint32_t x_grad, uint32_t x_index,  //
     uint32_t y_count, uint32_t y_tile, uint32_t y_grad, uint32_t y_index,  //
     uint32_t z_count, uint32_t z_tile, uint32_t z_grad, uint32_t z_index,  //
     uint32_t t_count, uint32_t t_tile, uint32_t t_grad, uint32_t t_index,  //
     uint32_t z_threads, int64_t first_index, uint64_t index_span, uint64_t slice, uint64_t width,
     uint32_t rows, uint32_t columns, uint32_t depth_step, uint32_t row_step, uint32_t column_step) {
-  if constexpr (kSimple) x_grad = x_index = 1, lost = 0, width = 0;
+  if constexpr (kPlacing != Placing::kAny) x_grad = x_index = 1, lost = 0, width = 0;
+  if constexpr (kPlacing == Placing::kInOnePlane) x_tile = 0, column_step = 1;
+  if constexpr (kPlacing == Placing::kAcrossPlanes) x_tile = 1;
   const uint32_t x_first = threadIdx.x;
   const uint32_t x_threads = blockDim.x;
   const uint32_t y_first = threadIdx.y;
@@ -75,12 +79,13 @@ __simt_vf__ __launch_bounds__(kMostThreads) inline void ScatterWindows(
           if (cell >= index_span) continue;
           uint64_t place = cell * column_step;
           if (width != 0) {
-            const uint64_t h = cell % slice / width;
-            const uint64_t w = cell % slice % width;
+            const uint64_t d = cell < slice ? 0 : cell / slice;
+            const uint64_t h = (cell - d * slice) / width;
+            const uint64_t w = (cell - d * slice) % width;
             if (h >= rows || w >= columns) continue;
-            place = cell / slice * depth_step + h * row_step + w * column_step;
+            place = d * depth_step + h * row_step + w * column_step;
           }
-          Deposit<Grad, kRoundsEach>(out, sums, lost, place + planes + x * x_tile,
+          Deposit<Grad, kRoundsEach>(out, sums, lost, sum_mask, place + planes + x * x_tile,
                                      row_grads[x * x_grad]);
         }
       }
@@ -217,15 +222,21 @@ class MaxPoolGradKernel {
   CeilDiv(loop.count - colour, loop.colours), loop.tile, loop.grad *loop.colours, \
       loop.index *loop.colours
 #define ASCOPS_FIRST(step) (i * x.step + j * y.step + k * z.step + l * t.step + m * outer.step)
-#define ASCOPS_SCATTER(kSimple)                                                                  \
-  asc_vf_call<ScatterWindows<Grad, Index, kRoundsEach, kSimple>>(                                \
-      dim3(x.threads, y.threads, z.threads * t.threads), AddressOf<Grad>(out_), sums,            \
-      AddressOf<Grad>(grads_) + ASCOPS_FIRST(grad),                                              \
-      AddressOf<Index>(indices_) + ASCOPS_FIRST(index), lost, m * outer.tile, ASCOPS_LOOP(x, i), \
-      ASCOPS_LOOP(y, j), ASCOPS_LOOP(z, k), ASCOPS_LOOP(t, l), z.threads, first_index, span,     \
-      slice, tiling_.linear ? uint64_t{0} : width, tile.size[kHeight], tile.size[kWidth],        \
-      pitches[kDepth], pitches[kHeight], pitches[kWidth])
-      simple ? ASCOPS_SCATTER(true) : ASCOPS_SCATTER(false);
+#define ASCOPS_SCATTER(kPlacing)                                                                \
+  asc_vf_call<ScatterWindows<Grad, Index, kRoundsEach, Placing::kPlacing>>(                     \
+      dim3(x.threads, y.threads, z.threads * t.threads), AddressOf<Grad>(out_), sums,           \
+      AddressOf<Grad>(grads_) + ASCOPS_FIRST(grad),                                             \
+      AddressOf<Index>(indices_) + ASCOPS_FIRST(index), lost, tiling_.sum_mask, m * outer.tile, \
+      ASCOPS_LOOP(x, i), ASCOPS_LOOP(y, j), ASCOPS_LOOP(z, k), ASCOPS_LOOP(t, l), z.threads,    \
+      first_index, span, slice, tiling_.linear ? uint64_t{0} : width, tile.size[kHeight],       \
+      tile.size[kWidth], pitches[kDepth], pitches[kHeight], pitches[kWidth])
+      if (simple && x.tile == 0 && pitches[kWidth] == 1) {
+        ASCOPS_SCATTER(kInOnePlane);
+      } else if (simple && x.tile == 1) {
+        ASCOPS_SCATTER(kAcrossPlanes);
+      } else {
+        ASCOPS_SCATTER(kAny);
+      }
 #undef ASCOPS_SCATTER
 #undef ASCOPS_FIRST
 #undef ASCOPS_LOOP

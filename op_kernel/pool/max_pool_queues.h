@@ -50,7 +50,7 @@ class BoxCopier {
     for (uint32_t i = 0, axes = layout_.outside_burst; axes != 0; ++i, axes >>= 1) {
       if ((axes & 1) == 0) continue;
       length -= (box.size[i] - 1) * layout_.pitches[i];
-      (layout_.roles[i] == BoxLayout::kAcrossBursts ? bursts : copies_) *= box.size[i];
+      (layout_.IsAcrossCopies(i) ? copies_ : bursts) *= box.size[i];
     }
     size_key_ = box.SizeKey();
     span_ = box.empty() ? 0 : span;
@@ -81,7 +81,7 @@ class BoxCopier {
       uint32_t near = 0;
       int64_t far = offset;
       for (uint32_t i = 0, rest = copy; rest > 0; ++i) {
-        if (layout_.roles[i] != BoxLayout::kAcrossCopies) continue;
+        if (!layout_.IsAcrossCopies(i)) continue;
         near += rest % box.size[i] * layout_.pitches[i];
         far += rest % box.size[i] * layout_.strides[i];
         rest /= box.size[i];

@@ -32,7 +32,7 @@ __simd_callee__ inline void KeepGreater(FloatRegister& best, FloatRegister& plac
   reg::Select(place, its_place, place, wins);
 }
 
-// In the first pass, a tap's offset is its place.
+// In the first pass, the places are a table like that of the offsets.
 template <bool kBlocks, bool kFirstPass>
 __simd_callee__ inline void GatherTap(FloatRegister& value, FloatRegister& place,
                                       __ubuf__ float* values, __ubuf__ float* places,
@@ -41,12 +41,11 @@ __simd_callee__ inline void GatherTap(FloatRegister& value, FloatRegister& place
   reg::LoadAlign<uint32_t>(offsets, table);
   if constexpr (kBlocks) {
     reg::GatherB(value, values, offsets, all);
-    if constexpr (kFirstPass)
-      reg::LoadAlign<float, reg::LoadDist::DIST_E2B_B32>(place, (__ubuf__ float*)table);
+    if constexpr (kFirstPass) reg::LoadAlign<float, reg::LoadDist::DIST_E2B_B32>(place, places);
     if constexpr (!kFirstPass) reg::GatherB(place, places, offsets, all);
   } else {
     reg::Gather(value, values, offsets, all);
-    if constexpr (kFirstPass) reg::LoadAlign<float>(place, (__ubuf__ float*)table);
+    if constexpr (kFirstPass) reg::LoadAlign<float>(place, places);
     if constexpr (!kFirstPass) reg::Gather(place, places, offsets, all);
   }
 }
@@ -60,10 +59,12 @@ __simd_vf__ inline void ScanTaps(__ubuf__ float* best_values, __ubuf__ float* be
   for (uint16_t i = 0; i < registers; ++i) {
     FloatRegister best, place, value, its_place;
     __ubuf__ uint32_t* offsets = table + i * kOffsets;
-    GatherTap<kBlocks, kFirstPass>(best, place, values, places, offsets, all);
+    __ubuf__ float* own_places = places + (kFirstPass ? i * kOffsets : 0);
+    GatherTap<kBlocks, kFirstPass>(best, place, values, own_places, offsets, all);
     for (uint16_t tap = 1; tap < taps; ++tap) {
       offsets += registers * kOffsets;
-      GatherTap<kBlocks, kFirstPass>(value, its_place, values, places, offsets, all);
+      if constexpr (kFirstPass) own_places += registers * kOffsets;
+      GatherTap<kBlocks, kFirstPass>(value, its_place, values, own_places, offsets, all);
       KeepGreater(best, place, value, its_place, all);
     }
     reg::StoreAlign<float>(best_values + i * kLanes, best, all);
@@ -138,22 +139,26 @@ class TapScanner {
   __aicore__ inline static uint32_t Scale(const MaxPoolPass& /*pass*/) { return sizeof(float); }
 
   // The taps after the first are gathered behind `best`.
-  __aicore__ inline void Scan(const Maxima& best, const Maxima& src, Floats offsets,
+  __aicore__ inline void Scan(const Maxima& best, const Maxima& src, const Floats& table,
                               const MaxPoolPass& pass) {
     const uint32_t count = pass.Words();
     const uint32_t unit = pass.unit;
     const Maxima later = best[2 * count];
-    for (uint32_t tap = 0; tap < pass.taps; ++tap, offsets = offsets[count / unit]) {
+    for (uint32_t tap = 0; tap < pass.taps; ++tap) {
+      const uint32_t first = tap * (count / unit);
+      const Floats offsets = table[first];
       const Maxima& to = tap == 0 ? best : later;
       GatherWords(to.values, src.values, offsets, unit, count);
-      // In the first pass, a tap's offset is its place.
+      // In the first pass, the places are a table like that of the offsets.
       if (pass.axis != kWidth) {
         GatherWords(to.places, src.places, offsets, unit, count);
       } else if (unit > 1) {
-        AscendC::Brcb(to.places.ReinterpretCast<uint32_t>(), offsets.ReinterpretCast<uint32_t>(),
-                      RepeatsFor(count), AscendC::BrcbRepeatParams{1, kBlockFloats});
+        AscendC::Brcb(to.places.ReinterpretCast<uint32_t>(),
+                      src.places[first].ReinterpretCast<uint32_t>(), RepeatsFor(count),
+                      AscendC::BrcbRepeatParams{1, kBlockFloats});
       } else {
-        AscendC::Adds(AsIntegers(to.places), AsIntegers(offsets), 0, static_cast<int32_t>(count));
+        AscendC::Adds(AsIntegers(to.places), AsIntegers(src.places[first]), 0,
+                      static_cast<int32_t>(count));
       }
       AscendC::PipeBarrier<PIPE_V>();
       if (tap > 0) Merge(best, later, count);

@@ -155,8 +155,6 @@ class StepWalk {
 // How a box of a tensor moves between GM and the UB. Its pitches are those of the largest box, so
 // that tables of offsets serve every tile.
 struct BoxLayout {
-  enum Role : uint8_t { kInBurst, kAcrossBursts, kAcrossCopies, kOnePosition };
-
   int64_t strides[kPoolAxes];  // In GM. These and the pitches count elements.
   uint64_t tensor_bytes;
   uint32_t pitches[kPoolAxes];
@@ -164,12 +162,18 @@ struct BoxLayout {
   // If not 0, the DMA sees this many planes one after another, and the vector unit has them side by
   // side, transposed.
   uint16_t transposed_planes;
-  Role roles[kPoolAxes];
-  uint8_t outside_burst;  // A bit for each axis across bursts or copies.
-  uint8_t burst_axis;     // The innermost axis across bursts.
+  // A bit for each axis that does not lie in a burst, and for those of them that one instruction
+  // covers. The others take an instruction for each position.
+  uint8_t outside_burst;
+  uint8_t across_bursts;
+  uint8_t burst_axis;  // The innermost axis across bursts.
   Dtype dtype;
   uint8_t element_bytes;
+  bool has_slack;  // For a register load that reads past the box.
 
+  ASCOPS_INLINE ASCOPS_SHARED bool IsAcrossCopies(uint32_t axis) const {
+    return ((outside_burst ^ across_bursts) >> axis & 1) != 0;
+  }
   // As the vector unit sees the box.
   ASCOPS_INLINE ASCOPS_SHARED uint32_t VectorPitch(uint32_t axis) const {
     if (transposed_planes == 0) return pitches[axis];
@@ -178,8 +182,9 @@ struct BoxLayout {
   ASCOPS_INLINE ASCOPS_SHARED uint32_t RowOffset(uint32_t depth, uint32_t row) const {
     return depth * VectorPitch(kDepth) + row * VectorPitch(kHeight);
   }
-  // A register load may read past the box.
-  ASCOPS_SHARED uint32_t BufferBytes() const { return elements * element_bytes + kRepeatBytes; }
+  ASCOPS_SHARED uint32_t BufferBytes() const {
+    return elements * element_bytes + (has_slack ? kRepeatBytes : 0);
+  }
 };
 
 }  // namespace ascops::maxpool

@@ -12,8 +12,10 @@ void Fill(T* dst, T value, int32_t count) {
   constexpr int32_t kLine = kCacheLine / sizeof(T);
   using Vector = typename simd::VectorOf<T, std::min(simd::kBytes, 64U)>::Type;
   const Vector values = value - Vector{};
-  // The C library clears whole lines without reading them first.
-  if (value == T{} && count * sizeof(T) >= 2 * kAheadBytes && std::is_integral_v<T>)
+  // On CPUs with AVX-512 the C library clears whole lines without reading them. Elsewhere it is
+  // slower than the loop below.
+  if (simd::kBytes == 64 && value == T{} && count * sizeof(T) >= 2 * kAheadBytes &&
+      std::is_integral_v<T>)
     return static_cast<void>(std::memset(dst, 0, count * sizeof(T)));
   if (count < kLine) return static_cast<void>(std::fill_n(dst, count, value));
   const auto fill_line = [&](T* line) {

@@ -86,7 +86,7 @@ EMULATOR_REGISTER_CALL void Select(RegTensor<float>& dstReg, RegTensor<float>& s
                                    RegTensor<float>& srcReg1, MaskReg& mask, EMULATOR_SITE) {
   using namespace emulator;
   const auto either = [&](simd::U32 chosen, simd::U32 other) {
-    return (chosen & mask.lanes) | (other & ~mask.lanes);
+    return simd::Select(reinterpret_cast<simd::I32>(mask.lanes), chosen, other);
   };
   SetResult(dstReg, either(srcReg0.bits, srcReg1.bits),
             either(srcReg0.taints, srcReg1.taints) | mask.taints, ~simd::U32{}, site);

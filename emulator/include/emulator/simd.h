@@ -119,7 +119,16 @@ EMULATOR_INLINE I32 LaneNumbers() {
   return numbers;
 }
 
-EMULATOR_INLINE U32 Select(I32 mask, U32 chosen, U32 other) { return mask ? chosen : other; }
+// Each lane of the mask is all ones or all zeros.
+EMULATOR_INLINE U32 Select(I32 mask, U32 chosen, U32 other) {
+#if EMULATOR_REGISTER_BYTES == 32
+  return reinterpret_cast<U32>(_mm256_blendv_ps(
+      reinterpret_cast<F32>(other), reinterpret_cast<F32>(chosen), reinterpret_cast<F32>(mask)));
+#else
+  const auto bits = reinterpret_cast<U32>(mask);
+  return (chosen & bits) | (other & ~bits);
+#endif
+}
 
 EMULATOR_INLINE U32 ZeroExtend(U16 values) {
 #if EMULATOR_REGISTER_BYTES == 64
