@@ -38,8 +38,9 @@ constexpr Rates kDepthwise = {{0.013, 0.012}, 0, 0.042, 0.19, 0, 0.039};
 constexpr Rates kGemm = {{0.0081, 0.003}, 0.54, 0.13, 0, 0, 0};
 constexpr Rates kSmall = {{0.0092, 0}, 0.65, 0.4, 0, 0, 0};
 constexpr Rates kSmall3d = {{0.017, 0}, 0.93, 0.21, 0, 0, 0};
-constexpr Rates kLoops = {{0, 0.28}, 0.84, 0, 0, 0, 0};
-constexpr Rates kDotLoops = {{0, 0.08}, 0.46, 0, 0, 15, 0};
+constexpr Rates kLoops = {{0, 0.28}, 1.8, 0, 0, 0, 0};
+constexpr Rates kCellLoops = {{0, 0.08}, 1.8, 0, 0, 0, 0};
+constexpr Rates kDotLoops = {{0, 0.1}, 1.2, 1.2, 0, 15, 0};
 
 enum class Support { kUnknown, kOneDnn, kLoops };
 
@@ -85,6 +86,8 @@ class PyTorchConv {
     for (const Product product : products) {
       total += Nanoseconds(product, with_bias);
       serial_us += IsOneDnn(Choose(product)) ? onednn_call_us : 0;
+      // The plain loops make a call of their own for each group.
+      if (support_ == Support::kLoops) serial_us += 4.5 * static_cast<double>(conv_.groups - 1);
     }
     Peer peer = PyTorchKernel(total, kPriceScale);
     peer.serial_us = serial_us;
@@ -105,7 +108,9 @@ class PyTorchConv {
 
   // As PyTorch 2.13 and its oneDNN were seen to choose.
   const Rates& Choose(Product product) const {
-    if (support_ == Support::kLoops) return product == Product::kWeight ? kDotLoops : kLoops;
+    if (support_ == Support::kLoops)
+      return product == Product::kWeight ? kDotLoops
+                                         : (product == Product::kCells ? kCellLoops : kLoops);
     const Sizes& input = conv_.input.sizes;
     const int64_t width = conv_.weight.sizes.back();
     const bool grouped = conv_.groups > 1, wide = width > 14;

@@ -18,6 +18,14 @@ Peer CannMaxPool(const Layout& cells, const Layout& pooled, const Layout& indice
   return peer;
 }
 
+// PyTorch's threads share out the planes, so a lone one takes as long as on one thread.
+Peer ByPlanes(Peer peer, const Layout& cells, size_t axes) {
+  const auto planes_end = cells.sizes.end() - static_cast<long>(axes);
+  if (std::all_of(cells.sizes.begin(), planes_end, [](int64_t size) { return size == 1; }))
+    peer.serial_us = peer.price_us / 2;
+  return peer;
+}
+
 }  // namespace
 
 Peer MaxPool::PeerCost(const Outputs& outputs, const Chip& chip) const {
@@ -28,10 +36,11 @@ Peer MaxPool::PeerCost(const Outputs& outputs, const Chip& chip) const {
   // For float32 and 16 bits. Mispredicted branches can double the first two.
   constexpr PoolRates kRates[] = {{7, 0.55, 2.8, 0.11, 0, 0, 0.1},
                                   {7, 0.65, 0.14, 0.12, 1, 0, 0.8}};
-  constexpr double kPriceScale = 0.45;
+  constexpr double kPriceScale = 0.35;
   const double taps = adaptive ? AdaptiveTapsOf(input, pooled, axes) : TapsOf(pooled, Windows());
-  return PyTorchPool(kRates[SizeOf(input.dtype) == 2 ? 1 : 0], input, pooled, input, taps,
-                     /*has_vectors=*/axes == 2 || !adaptive, kPriceScale, chip);
+  return ByPlanes(PyTorchPool(kRates[SizeOf(input.dtype) == 2 ? 1 : 0], input, pooled, input, taps,
+                              /*has_vectors=*/axes == 2 || !adaptive, kPriceScale, chip),
+                  input, axes);
 }
 
 Peer MaxPoolGrad::PeerCost(const Outputs& /*outputs*/, const Chip& chip) const {
@@ -40,9 +49,11 @@ Peer MaxPoolGrad::PeerCost(const Outputs& /*outputs*/, const Chip& chip) const {
   // It writes zeros, and then adds to one cell for each window.
   constexpr PoolRates kRates[] = {{0.56, 0, 0, 0.6, 0, 0.05, 0.48},
                                   {1.2, 0, 0, 1.35, 0, 0.025, 1.3}};
-  constexpr double kPriceScale = 0.8;
-  return PyTorchPool(kRates[SizeOf(input.dtype) == 2 ? 1 : 0], input, grad, grad, ElementsOf(grad),
-                     /*has_vectors=*/axes == 2 || kernel_size, kPriceScale, chip);
+  constexpr double kPriceScale = 0.65;
+  return ByPlanes(
+      PyTorchPool(kRates[SizeOf(input.dtype) == 2 ? 1 : 0], input, grad, grad, ElementsOf(grad),
+                  /*has_vectors=*/axes == 2 || kernel_size, kPriceScale, chip),
+      input, axes);
 }
 
 }  // namespace ascops

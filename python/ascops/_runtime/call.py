@@ -16,7 +16,7 @@ from ascops._runtime.trace import Launch, current_scope
 Specs = list[Spec | None]
 # What Python adds to a call in a model, where caches are cold. On an NPU it also drains torch_npu's
 # task queue, at a cost that nobody has measured.
-_CPU_OVERHEAD_US, _NPU_OVERHEAD_US = 20, 50
+_CPU_OVERHEAD_US, _NPU_OVERHEAD_US = 45, 50
 
 
 def _seen_by(request: Request, values: Sequence[Any]) -> list[Any]:
