@@ -145,7 +145,11 @@ class DepthwiseSearch {
       const int64_t pitch = pixels.strides[planes ? 0 : (pixels.channels_first ? 1 : 2)];
       // Each row is a burst of its own in the UB, unless it is whole blocks.
       const int64_t gap = pitch == columns && columns % kTransposeRows != 0 ? 128 : 0;
-      return core.Move(pixels.shape.Rows(), columns * size, pitch * size + gap, load);
+      // A CPU works on one stretch of memory where it lies.
+      const bool in_place = chip_.is_host && !pixels.channels_first && pitch == columns &&
+                            gap == 0 && pixels.strides[1] == pixels.columns * pitch;
+      return (in_place ? 0.3 : 1) *
+             core.Move(pixels.shape.Rows(), columns * size, pitch * size + gap, load);
     };
     const ConvAxis(&axes)[3] = shape_.axes;
     const double boxes = Real(shape_.src_channels * axes[0].taps) / Real(axes[0].Phases(to_cells));
@@ -166,7 +170,7 @@ class DepthwiseSearch {
       summing = registers * (pixels * taps * each + calls * per_row * 2) + calls * 45;
       scalar = phases * kPhaseCycles + calls * kRowCycles * (chip_.is_host ? 0.3 : 2);
     }
-    const double vector = boxes * (convert(box, 1) + Real(wanted) * vectors + planes * summing) +
+    const double vector = boxes * (convert(box, 1) + planes * summing) +
                           planes * convert(patch, trial_.direct ? 0.5 : 1.5);
     scalar = boxes * (kMoveCycles + planes * scalar) + planes * kMoveCycles;
     const double memory =

@@ -43,8 +43,7 @@ class FoldPacker {
   template <typename T>
   bool Append(const T* items, size_t count) {
     if (program_.payload_bytes + count * sizeof(T) > kMostPayloadBytes) return false;
-    std::memcpy(reinterpret_cast<uint8_t*>(arguments_->payload) + program_.payload_bytes, items,
-                count * sizeof(T));
+    std::memcpy(arguments_->payload + program_.payload_bytes, items, count * sizeof(T));
     program_.payload_bytes += count * sizeof(T);
     return true;
   }

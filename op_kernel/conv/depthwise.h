@@ -203,7 +203,7 @@ class DepthwiseKernel {
   }
 
   // Brings a rectangle to floats with its groups last, and has `place` copy those into `buffer`,
-  // over `zeros` pixels of zeros. It overwrites the box.
+  // with zeros around them up to `zeros` pixels. It overwrites the box.
   __aicore__ inline void Load(Buffer& buffer, RowSum place, const GlobalBytes& src, int64_t offset,
                               const Rectangle& pixels, int64_t zeros) {
     const uint32_t size = SizeOf(shape_.dtype);
@@ -222,10 +222,28 @@ class DepthwiseKernel {
       Transpose(scratch_.Get<float>(), data.As<float>(), lanes_, pixels.Pixels());
       data = Use(scratch_);
     }
-    if (zeros > 0) Zero(Use(buffer), Span(zeros));
+    if (zeros > 0) ZeroAround(Use(buffer), place, Span(zeros));
     place.Simplify();
     SumRows(Use(buffer), data, place);
     in_queue_.FreeTensor(input);
+  }
+
+  __aicore__ inline static void ZeroAround(const Tile& tile, const RowSum& place, int32_t size) {
+    const Loop& rows = place.loops[RowSum::kLoops - 1];
+    const int32_t first_end = place.dst + static_cast<int32_t>(place.run);
+    const int32_t last_end = first_end + static_cast<int32_t>(rows.count - 1) * rows.dst_step;
+    ZeroRows(tile, 0, place.dst, {1, 0, 0});
+    ZeroRows(tile, first_end, rows.dst_step - static_cast<int32_t>(place.run),
+             {rows.count - 1, 0, rows.dst_step});
+    ZeroRows(tile, last_end, size - last_end, {1, 0, 0});
+  }
+  __aicore__ inline static void ZeroRows(const Tile& tile, int32_t first, int32_t length,
+                                         const Loop& rows) {
+    RowSum zeros = RowSum::Flat(length);
+    zeros.dst = first;
+    zeros.taps = 0;
+    zeros.loops[RowSum::kLoops - 1] = rows;
+    if (!zeros.Empty()) SumRows(tile, tile, zeros);
   }
 
   // `data` has its groups last, and may be `out` itself. It overwrites the scratch buffer.

@@ -227,7 +227,7 @@ class FoldKernel {
 template <typename Map>
 __attribute__((noinline)) __aicore__ void RunFold(GM_ADDR src, GM_ADDR dst,
                                                   const FoldProgram& program,
-                                                  const uint64_t* payload) {
+                                                  const uint8_t* payload) {
   AscendC::TPipe pipe;
   const KeepNonFinite keep;
   FoldKernel<Map>(pipe, src, dst, program, reinterpret_cast<const TiledAxis<Map>*>(payload))

@@ -175,7 +175,7 @@ constexpr uint32_t kPayloadSizes = sizeof(kPayloadBytes) / sizeof(kPayloadBytes[
 template <uint32_t kBytes = kPayloadBytes[kPayloadSizes - 1]>
 struct FoldArguments {
   FoldProgram program;
-  uint64_t payload[kBytes / sizeof(uint64_t)];
+  alignas(int64_t) uint8_t payload[kBytes];
 };
 
 }  // namespace ascops

@@ -25,16 +25,16 @@
 
 namespace emulator {
 
-// `front` and `low_halves` are copies of parts of `bits`. They spare a 16-bit load, unpack and cast
-// any shuffle, and the compiler drops those that nothing reads.
+// `front` and `low_halves` are copies of parts of `lanes`. They spare a 16-bit load, unpack and
+// cast any shuffle, and the compiler drops those that nothing reads.
 struct __attribute__((may_alias)) Register {
-  simd::U32 bits{};
-  simd::U16 front{};       // The first half of the bytes.
+  simd::F32 lanes{};  // As floats, or the compiler would copy each sum in every turn of a loop.
+  simd::U16 front{};  // The first half of the bytes.
   simd::U16 low_halves{};  // The low 16 bits of each lane.
   simd::U32 taints = simd::U32{} + kNeverWritten * 0x01010101U;
 
   EMULATOR_INLINE void Set(simd::U32 value, simd::U32 value_taints) {
-    bits = value;
+    lanes = reinterpret_cast<simd::F32>(value);
     front = simd::Load<simd::U16>(&value);
     low_halves = simd::LowHalves(value);
     taints = value_taints;
@@ -47,7 +47,8 @@ struct __attribute__((may_alias)) Register {
     Set(simd::ZeroExtend(values), value_taints);
     low_halves = values;
   }
-  EMULATOR_INLINE simd::F32 floats() const { return reinterpret_cast<simd::F32>(bits); }
+  EMULATOR_INLINE simd::F32 floats() const { return lanes; }
+  EMULATOR_INLINE simd::U32 bits() const { return reinterpret_cast<simd::U32>(lanes); }
 };
 
 EMULATOR_INLINE void Charge(Core::Unit unit, double cycles, Site site) {
@@ -209,7 +210,7 @@ EMULATOR_REGISTER_CALL void Store(T* dstAddr, RegTensor<T>& srcReg, uint32_t cou
   if (sizeof(T) == 2 && bytes <= sizeof(srcReg.front)) {
     simd::StoreFirst(dstAddr, srcReg.front, bytes);
   } else {
-    simd::StoreFirst(dstAddr, srcReg.bits, bytes);
+    simd::StoreFirst(dstAddr, srcReg.bits(), bytes);
   }
 }
 
@@ -225,7 +226,7 @@ EMULATOR_REGISTER_CALL void StoreAlign(T* dstAddr, RegTensor<T>& srcReg, MaskReg
   }
   if constexpr (dist == StoreDist::DIST_NORM) {
     CheckStore(dstAddr, &srcReg.taints, mask.bytes, kBlockBytes, cost::kRegisterAccessCycles, site);
-    simd::StoreFirst(dstAddr, srcReg.bits, mask.bytes);
+    simd::StoreFirst(dstAddr, srcReg.bits(), mask.bytes);
   } else {
     static_assert(sizeof(T) == 2);
     const simd::U16 taints = simd::LowHalves(srcReg.taints);
@@ -272,10 +273,10 @@ EMULATOR_REGISTER_CALL void Cast(RegTensor<T>& dstReg, RegTensor<U>& srcReg, Mas
   if constexpr (std::is_same_v<U, half>) {
     SetResult(dstReg, simd::FromHalf(srcReg.low_halves), taints | taints << 16, mask.lanes, site);
   } else if constexpr (std::is_same_v<U, bfloat16_t>) {
-    SetResult(dstReg, srcReg.bits << 16, taints | taints << 16, mask.lanes, site);
+    SetResult(dstReg, srcReg.bits() << 16, taints | taints << 16, mask.lanes, site);
   } else if constexpr (std::is_same_v<T, half>) {
     Charge(Core::kArithmeticUnit, cost::kRepeatCycles, site);
-    dstReg.SetWidened(simd::ToHalf(reinterpret_cast<simd::F32>(srcReg.bits & mask.lanes)),
+    dstReg.SetWidened(simd::ToHalf(reinterpret_cast<simd::F32>(srcReg.bits() & mask.lanes)),
                       taints & mask.lanes);
   } else {
     SetResult(dstReg, simd::ToBfloat16(srcReg.floats()), taints, mask.lanes, site);
@@ -335,7 +336,7 @@ EMULATOR_REGISTER_CALL void Reduce(RegTensor<float>& dstReg, const RegTensor<flo
       taints[0] |= srcReg.taints[lane] & mask.lanes[lane];
     }
   }
-  const simd::F32 sum = {simd::SumLanes(reinterpret_cast<simd::F32>(srcReg.bits & mask.lanes))};
+  const simd::F32 sum = {simd::SumLanes(reinterpret_cast<simd::F32>(srcReg.bits() & mask.lanes))};
   SetResult(dstReg, sum, taints, ~simd::U32{}, site);
 }
 

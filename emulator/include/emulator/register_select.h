@@ -18,7 +18,7 @@ EMULATOR_INLINE void GatherPieces(Register& dst, const void* base, const Registe
     Core::Current().CheckAligned(base, kBlockBytes);
     for (uint32_t i = 0; i < simd::kBytes / kPieceBytes; ++i) {
       if (index.taints[i] != 0) Refuse(site, "undefined", "index ", i, " was never written");
-      const uint8_t* piece = bytes + uint64_t{index.bits[i]} * scale;
+      const uint8_t* piece = bytes + uint64_t{index.bits()[i]} * scale;
       Core::Current().CheckAligned(piece, kPieceBytes);
       std::memcpy(reinterpret_cast<uint8_t*>(&taints) + i * kPieceBytes,
                   Core::Current().Read(piece, kPieceBytes, true), kPieceBytes);
@@ -29,11 +29,11 @@ EMULATOR_INLINE void GatherPieces(Register& dst, const void* base, const Registe
   if constexpr (kPieceBytes == sizeof(float)) {
 #pragma GCC unroll 16
     for (uint32_t i = 0; i < simd::kLanes; ++i)
-      bits[i] = simd::Load<uint32_t>(bytes + uint64_t{index.bits[i]} * scale);
+      bits[i] = simd::Load<uint32_t>(bytes + uint64_t{index.bits()[i]} * scale);
   } else {
-    if constexpr (!kStrict) PrefetchLine<false>(bytes + index.bits[0], kAheadBytes);
+    if constexpr (!kStrict) PrefetchLine<false>(bytes + index.bits()[0], kAheadBytes);
     bits = simd::FromBlocks(
-        [&](uint32_t i) { return simd::Load<simd::Block>(bytes + index.bits[i]); });
+        [&](uint32_t i) { return simd::Load<simd::Block>(bytes + index.bits()[i]); });
   }
   dst.Set(bits, taints);
 }
@@ -88,7 +88,7 @@ EMULATOR_REGISTER_CALL void Select(RegTensor<float>& dstReg, RegTensor<float>& s
   const auto either = [&](simd::U32 chosen, simd::U32 other) {
     return simd::Select(reinterpret_cast<simd::I32>(mask.lanes), chosen, other);
   };
-  SetResult(dstReg, either(srcReg0.bits, srcReg1.bits),
+  SetResult(dstReg, either(srcReg0.bits(), srcReg1.bits()),
             either(srcReg0.taints, srcReg1.taints) | mask.taints, ~simd::U32{}, site);
 }
 
