@@ -79,6 +79,7 @@ def test_pools_match_pytorch(mode, data):
         ("max_pool2d_with_indices", [1, 3, 300, 301], ([5, 5], [1, 2], [2, 2], [3, 2], True)),
         ("adaptive_max_pool2d", [4, 32, 33, 31], ([1, 1],)),  # Groups of taps, on A2.
         ("adaptive_max_pool2d", [1, 9, 3, 20_001], ([2, 1],)),  # A window is several chunks.
+        ("adaptive_max_pool2d", [1, 2, 90, 701], ([1, 2],)),  # Fewer results than lanes.
         ("adaptive_max_pool3d", [2, 8, 15, 30, 30], ([4, 7, 7],)),
     ],
 )
@@ -147,6 +148,13 @@ def test_an_axis_without_cells_and_other_index_types_are_refused():
 @pytest.mark.parametrize(("shape", "counts"), [([0, 2, 4, 4], [2, 2]), ([1, 2, 4, 4], [0, 2])])
 def test_empty_tensors(mode, shape, counts):
     check(mode, "adaptive_max_pool2d", torch.ones(shape), counts)
+
+
+@pytest.mark.parametrize("soc", [A2, REGBASE])
+def test_one_huge_window_fills_the_lanes(soc):
+    with ascops.emulate(soc) as trace:
+        ascops.adaptive_max_pool2d(torch.randn(1, 1, 500, 500), 1)
+    assert trace.estimated_us < 150
 
 
 def test_the_limits_of_a_plane():

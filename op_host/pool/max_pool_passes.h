@@ -132,7 +132,8 @@ class PassMethod final : public MaxPoolMethod<MaxPoolTiling> {
     const double gathers = first ? 1 : 2;
     if (chip_.regbase) {
       const double gather = chip_.is_host && pass.unit == 1 ? 1.3 * chip_.costs->lanes : 2;
-      work.Vector(1, pass.count, pass.taps * std::max(1 + gathers * gather, 5.0));
+      work.Vector(1, pass.Words(), pass.taps * std::max(1 + gathers * gather, 5.0));
+      for (uint32_t half = pass.Words() / 2; half >= pass.count; half /= 2) Merge(work, half);
       return work;
     }
     work.Vector(pass.taps * gathers, pass.Words(), pass.unit == 1 ? 13 : 3);
@@ -144,14 +145,14 @@ class PassMethod final : public MaxPoolMethod<MaxPoolTiling> {
     return work;
   }
 
-  // A2 gathers the taps after the first behind the results.
+  // A2 gathers the taps after the first behind the results. Merging reads whole vectors.
   uint32_t ScanWords(const MaxPoolPass& pass) const {
-    return (pass.taps > 1 && !chip_.regbase ? 4 : 2) * pass.Words();
+    return (pass.taps > 1 && !chip_.regbase ? 4 : 2) * pass.Words() +
+           (pass.groups > 1 ? kRepeatFloats : 0);
   }
 
   // Cuts the taps into as many groups as pay and fit.
-  void Group(MaxPoolPass& pass, int64_t most_bytes) const {
-    const uint32_t taps = pass.taps;
+  void Group(MaxPoolPass& pass, uint32_t taps, int64_t most_bytes) const {
     for (MaxPoolPass more = pass; !chip_.regbase && more.groups < taps;) {
       more.groups *= 2;
       more.taps = CeilDiv<uint32_t>(taps, more.groups);
@@ -160,6 +161,18 @@ class PassMethod final : public MaxPoolMethod<MaxPoolTiling> {
           PriceScan(more).vector < PriceScan(pass).vector)
         pass = more;
     }
+  }
+
+  // Where the results are too few for a chip's vector, groups of taps can fill it.
+  void FillVector(MaxPoolPass& pass, uint32_t results, uint32_t taps, int64_t most_bytes) const {
+    if (chip_.is_host || 2 * results > kRepeatFloats) return;
+    MaxPoolPass narrow = pass;
+    for (narrow.count = kBlockFloats; narrow.count < results;) narrow.count *= 2;
+    narrow.groups = kRepeatFloats / narrow.count;
+    narrow.taps = CeilDiv<uint32_t>(taps, narrow.groups);
+    narrow.unit = 1;
+    Group(narrow, taps, most_bytes);
+    if (PriceScan(narrow).vector < PriceScan(pass).vector) pass = narrow;
   }
 
   bool SetPasses(int64_t group_bytes, double chunks, Work& setup, Work& chunk, Work& tile) {
@@ -192,7 +205,8 @@ class PassMethod final : public MaxPoolMethod<MaxPoolTiling> {
               1,
               static_cast<uint8_t>(axis),
               static_cast<uint8_t>(form_ == BoxForm::kSideBySide || aligned ? block : 1)};
-      Group(pass, group_bytes);
+      Group(pass, taps, group_bytes);
+      FillVector(pass, words, taps, group_bytes);
       if (uint64_t{pass.taps} * pass.Offsets() > chip_.ub_bytes) return false;
       tiling_.table_words += RoundUp(pass.taps * pass.Offsets(), kBlockFloats);
       tiling_.bit_words = std::max(tiling_.bit_words, RoundUp(pass.Words() / 32, kBlockFloats));

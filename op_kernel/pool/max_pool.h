@@ -9,7 +9,7 @@
 namespace ascops::maxpool {
 
 struct MaxPoolPass {
-  uint32_t count;        // Of results, with padding.
+  uint32_t count;        // Of results, with padding. Words() is whole vectors.
   uint32_t depth_pitch;  // Of the results. Their other pitches are the output's.
   uint32_t table;        // Where its table starts, in words.
   // The taps are cut into groups, which go side by side so that instructions are long. There are

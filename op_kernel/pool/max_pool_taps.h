@@ -110,7 +110,7 @@ class TapScanner {
 
   __aicore__ inline void Merge(const Maxima& best, const Maxima& later, uint32_t count) {
     asc_vf_call<MergeMaxima>(At(best.values), At(best.places), At(later.values), At(later.places),
-                             static_cast<uint16_t>(count / kLanes));
+                             static_cast<uint16_t>(CeilDiv(count, kLanes)));
   }
 
  private:
@@ -166,10 +166,12 @@ class TapScanner {
   }
 
   // Every comparison with NaN is false on A2, NE included. So `best` stays where the later value is
-  // not greater, and equals itself.
+  // not greater, and equals itself. `count` is whole repeats, or a part of one.
   __aicore__ inline void Merge(const Maxima& best, const Maxima& later, uint32_t count) {
     using AscendC::CMPMODE;
     constexpr auto kMode = AscendC::SELMODE::VSEL_TENSOR_TENSOR_MODE;
+    const uint32_t lanes = Min(count, kRepeatFloats);
+    count = Max(count, kRepeatFloats);
     const auto halves = static_cast<int32_t>(count / 16);
     const auto repeats = static_cast<uint8_t>(count / kRepeatFloats);
     AscendC::Compare(stays_.ReinterpretCast<uint8_t>(), later.values, best.values, CMPMODE::GT,
@@ -181,7 +183,7 @@ class TapScanner {
     AscendC::PipeBarrier<PIPE_V>();
     AscendC::And(stays_, stays_, is_number_, halves);
     AscendC::PipeBarrier<PIPE_V>();
-    AscendC::SetVectorMask<float>(kRepeatFloats);
+    AscendC::SetVectorMask<float>(static_cast<int32_t>(lanes));
     AscendC::Select<float, kMode>(best.values, best.values, later.values, repeats, dense_);
     AscendC::Select<float, kMode>(best.places, best.places, later.places, repeats, dense_);
     AscendC::PipeBarrier<PIPE_V>();
