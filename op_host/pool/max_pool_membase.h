@@ -215,7 +215,8 @@ class ScalarMethod final : public MemBaseMethod {
   std::optional<uint64_t> AddMethod(const Extents& /*piece*/, Work& /*setup*/, Work& chunk,
                                     Work& each_piece) override {
     each_piece.Vector(1, tiling_.SumWords());
-    chunk.scalar += ChunkWindows() * (tiling_.compensates ? 130 : 100);
+    tiling_.linear = IsLinear();
+    chunk.scalar += ChunkWindows() * ((tiling_.linear ? 70 : 90) + (tiling_.compensates ? 35 : 0));
     chunk.scalar += each_piece.vector;  // It waits for the vector unit.
     return 0;
   }

@@ -87,6 +87,7 @@ struct MaxPoolChoice {
   Tiling tiling{};
   int64_t cores = 0;
   uint64_t ub_bytes = 0;
+  double excess = 0;       // The share of the compulsory bytes that is moved again.
   double price_share = 1;  // Of the cycles, which also hold what only ranks the tilings.
 };
 
@@ -129,6 +130,17 @@ class MaxPoolMethod {
     if (own_start_) {
       for (size_t i = 0; i < lengths_.size(); ++i) sizes[i] = std::min((*own_start_)[i], limits[i]);
       grow_from(sizes);
+    }
+    // Where wide windows are still read many times, try whole planes, however short their bursts.
+    if (!chip_.is_host && search.best().excess > 0.5) {
+      for (const int64_t rows : {limits[kHeight], std::min<int64_t>(limits[kHeight], 8)}) {
+        sizes = cheapest;
+        sizes[kOtherPlanes] = sizes[kPlanes] = 1;
+        sizes[kWidth] = limits[kWidth];
+        sizes[kHeight] = rows;
+        if (own_start_) sizes[kPoolAxes + kHeight] = CeilDiv(limits[kHeight], rows);
+        grow_from(sizes);
+      }
     }
     if (search.best_cycles() > 1.6 * best.cycles || search.best_cycles() == kImpossible) return;
     search.Refine();
@@ -212,7 +224,7 @@ class MaxPoolMethod {
         reads *= 1 + static_cast<double>(along_[i] - 1) * shared[i] /
                          static_cast<double>(source.sizes[i]);
     }
-    excess_ = (reads - 1) * source_bytes / bytes_;
+    trial_.excess = (reads - 1) * source_bytes / bytes_;
   }
 
   // How often a tile differs from the one before along an axis, where the planes go fastest.
@@ -264,8 +276,8 @@ class MaxPoolMethod {
         static_cast<double>(each) *
             (busiest + kExposed * others + std::clamp(scalar - rivals, 0.0, 0.1 * tile.scalar));
     // A little traffic beyond the compulsory bytes is worth some time.
-    const double penalty =
-        1 + 1.5 * std::clamp(excess_ - 0.08, 0.0, 0.5) + 8 * std::clamp(excess_ - 0.23, 0.0, 0.06);
+    const double penalty = 1 + 1.5 * std::clamp(trial_.excess - 0.08, 0.0, 0.5) +
+                           8 * std::clamp(trial_.excess - 0.23, 0.0, 0.06);
     return (cycles + 2 * chip_.mhz) * penalty - 2 * chip_.mhz;
   }
 
@@ -288,7 +300,6 @@ class MaxPoolMethod {
 
  private:
   double bytes_ = 0;                        // The compulsory ones.
-  double excess_ = 0;                       // The share of them that is moved again.
   std::array<int64_t, kPoolAxes> along_{};  // The number of tiles along each axis.
 };
 
@@ -369,6 +380,20 @@ class MaxPoolGradMethod : public MaxPoolMethod<Tiling> {
     const auto out = out_.Arrange(size, this->Whole(size, this->pool_.cells));
     if (out) this->tiling_.out = *out;
     return out.has_value();
+  }
+
+  // Whether a cell's place in the tile is a multiple of its index.
+  bool IsLinear() const {
+    const uint32_t* pitches = this->tiling_.out.pitches;
+    const MaxPoolTiles& tiles = this->tiles_;
+    bool inner_whole = true;
+    for (uint32_t i = kSpatialAxes; i-- > 0;) {
+      if (tiles.tile[i] > 1 &&
+          !(inner_whole && pitches[i] == IndexStep(tiles.axes, i) * pitches[kWidth]))
+        return false;
+      inner_whole = inner_whole && tiles.tile[i] == tiles.axes[i].cells;
+    }
+    return true;
   }
 
   Work LoadWork() const {

@@ -80,18 +80,6 @@ class SimtMethod final : public MaxPoolGradMethod<SimtScatterTiling> {
     return true;
   }
 
-  bool IsLinear() const {
-    const uint32_t* pitches = tiling_.out.pitches;
-    bool inner_whole = true;
-    for (uint32_t i = kSpatialAxes; i-- > 0;) {
-      if (tiles_.tile[i] > 1 &&
-          !(inner_whole && pitches[i] == IndexStep(tiles_.axes, i) * pitches[kWidth]))
-        return false;
-      inner_whole = inner_whole && tiles_.tile[i] == tiles_.axes[i].cells;
-    }
-    return true;
-  }
-
   void PriceOneThread(Work& chunk, double chunks) const {
     // A CPU mispredicts whether a window that straddles two tiles falls in this one.
     double inside = 1 / chunks;

@@ -101,8 +101,11 @@ struct AdaptiveMap {
   ASCOPS_SHARED bool Copies(Range /*dst*/, Range /*src*/) const { return false; }
   ASCOPS_SHARED Pattern PatternOf(Range dst, Range src) const {
     // One window's sum depends only on its size, and the chunk's.
-    return dst.size() == 1 && !gradient ? Pattern::Anywhere(Sources(dst), src)
-                                        : Pattern::OnlyHere(dst, src);
+    if (dst.size() == 1 && !gradient) return Pattern::Anywhere(Sources(dst), src);
+    // Sizes with a common factor repeat, from each edge that outputs and sources share.
+    const bool repeats =
+        dst.begin * src_size == src.begin * dst_size && dst.end * src_size == src.end * dst_size;
+    return repeats ? Pattern::Anywhere(dst, src) : Pattern::OnlyHere(dst, src);
   }
 
   // Pieces follow the outputs, except in a gradient whose windows are wide: there each window

@@ -82,6 +82,7 @@ struct MemBaseGradTiling {
   Method method;
   uint8_t out_buffers;
   bool compensates;
+  bool linear;  // As in SimtScatterTiling.
 
   ASCOPS_SHARED uint32_t Line() const { return out.VectorPitch(kHeight); }
   // Rows that lie evenly apart can be added in strips: one repeat of each in an instruction.

@@ -23,10 +23,12 @@ class ScalarScatter {
     const uint32_t* grad = tiling_.grads.pitches;
     const uint32_t* index = tiling_.indices.pitches;
     const uint32_t* out = tiling_.out.pitches;
-    const auto first_index = static_cast<uint32_t>(tile.Index(axes_));
     const auto width = static_cast<uint32_t>(axes_[kWidth].cells);
     const auto slice = static_cast<uint32_t>(IndexStep(axes_, kDepth));
-    const Integers indices = AsIntegers(buffers_.indices);
+    const Extent extent = {
+        static_cast<uint32_t>(tile.Index(axes_)),
+        (tile.size[kDepth] - 1) * slice + (tile.size[kHeight] - 1) * width + tile.size[kWidth],
+        slice, width, tiling_.compensates ? tiling_.SumWords() / 2 : 0};
     for (uint32_t row = 0; row < size[kDepth] * size[kHeight] * size[kOtherPlanes]; ++row) {
       const uint32_t other = row % size[kOtherPlanes];
       const uint32_t h = row / size[kOtherPlanes] % size[kHeight];
@@ -35,18 +37,8 @@ class ScalarScatter {
       const uint32_t index_row =
           d * index[kDepth] + h * index[kHeight] + other * index[kOtherPlanes];
       for (uint32_t plane = 0; plane < size[kPlanes]; ++plane) {
-        const Floats sums = buffers_.sums[plane * out[kPlanes] + other * out[kOtherPlanes]];
-        for (uint32_t w = 0; w < size[kWidth]; ++w) {
-          const uint32_t cell =
-              indices.GetValue(index_row + plane * index[kPlanes] + w * index[kWidth]) -
-              first_index;
-          const uint32_t z = cell / slice;
-          const uint32_t y = cell % slice / width;
-          const uint32_t x = cell % slice % width;
-          if (z >= tile.size[kDepth] || y >= tile.size[kHeight] || x >= tile.size[kWidth]) continue;
-          AddToCell(sums, z * out[kDepth] + y * out[kHeight] + x * out[kWidth],
-                    buffers_.grads.GetValue(grad_row + plane * grad[kPlanes] + w * grad[kWidth]));
-        }
+        AddRow(tile, extent, buffers_.sums[plane * out[kPlanes] + other * out[kOtherPlanes]],
+               grad_row + plane * grad[kPlanes], index_row + plane * index[kPlanes], size[kWidth]);
       }
     }
     AscendC::SetFlag<AscendC::HardEvent::S_V>(0);
@@ -54,11 +46,39 @@ class ScalarScatter {
   }
 
  private:
-  // Long sums are Kahan's. What each has lost so far lies in the second half of the buffer.
-  ASCOPS_INLINE __aicore__ void AddToCell(const Floats& sums, uint32_t place, float grad) const {
+  // A tile's extent within a plane.
+  struct Extent {
+    uint32_t first_index, span, slice, width, lost;
+  };
+
+  ASCOPS_INLINE __aicore__ void AddRow(const Box& tile, const Extent& extent, const Floats& sums,
+                                       uint32_t grad, uint32_t index, uint32_t windows) const {
+    const auto [first_index, span, slice, width, lost] = extent;
+    const Integers indices = AsIntegers(buffers_.indices);
+    const Floats grads = buffers_.grads;
+    const uint32_t* out = tiling_.out.pitches;
+    const uint32_t grad_step = tiling_.grads.pitches[kWidth];
+    const uint32_t index_step = tiling_.indices.pitches[kWidth];
+    for (; windows > 0; --windows, grad += grad_step, index += index_step) {
+      const uint32_t cell = indices.GetValue(index) - first_index;
+      if (cell >= span) continue;
+      uint32_t place = cell * out[kWidth];
+      if (!tiling_.linear) {
+        const uint32_t y = cell % slice / width;
+        const uint32_t x = cell % slice % width;
+        if (y >= tile.size[kHeight] || x >= tile.size[kWidth]) continue;
+        place = cell / slice * out[kDepth] + y * out[kHeight] + x * out[kWidth];
+      }
+      AddToCell(sums, place, lost, grads.GetValue(grad));
+    }
+  }
+
+  // Long sums are Kahan's. What each has lost so far lies `lost` words further on.
+  ASCOPS_INLINE __aicore__ static void AddToCell(const Floats& sums, uint32_t place, uint32_t lost,
+                                                 float grad) {
     const float before = sums.GetValue(place);
-    if (!tiling_.compensates) return sums.SetValue(place, before + grad);
-    const uint32_t lost = place + tiling_.SumWords() / 2;
+    if (lost == 0) return sums.SetValue(place, before + grad);
+    lost += place;
     const float term = grad + sums.GetValue(lost);
     const float sum = before + term;
     sums.SetValue(place, sum);
