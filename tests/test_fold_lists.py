@@ -14,7 +14,7 @@ LAYERS = {
     "one list": (adaptive_average_pool([8, 128, 12, 12], [7, 7]), "1"),
     "edges and chunks": (forward(adaptive_average_pool([2, 256, 65, 65], [6, 6])), r"\d+"),
     "heavy edges": (pad("Replication", [1, 16, 17, 64, 64], [1, 1, 1, 1, 2, 0]), r"[2-9]"),
-    "a common factor": (adaptive_average_pool([1, 64, 1, 40_960], [1, 32_768]), "1"),
+    "a common factor": (adaptive_average_pool([2, 256, 1, 3200], [1, 2560]), "[12]"),
     "every tile differs": (adaptive_average_pool([1, 1, 1201, 1103], [443, 401]), None),
     "a long list": (adaptive_average_pool([16, 16, 1, 1999], [1, 1235]), None),
 }
