@@ -48,6 +48,10 @@ def test_matches_pytorch(mode, data):
     out.assert_gaps_untouched()
 
 
+def test_a_long_float64_sum_of_equal_terms(mode):
+    check(mode, "replication", torch.full((1, 1661), 0.1, dtype=torch.float64), [1, 1], [1660, 0])
+
+
 @pytest.mark.parametrize("kind", ["replication", "reflection"])
 def test_every_small_padding(mode, kind):
     for size in range(1, 5):
