@@ -228,6 +228,21 @@ def test_by_default_the_cpu_takes_only_what_it_wins():
     assert [launch.kernel for launch in trace.launches] == ["reduce_mean"]
 
 
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="Only x86-64 has prices for it")
+def test_with_avx2_one_small_volume_under_many_weights_stays_with_pytorch(monkeypatch):
+    script = """
+import torch, ascops.torch
+ascops.torch.enable()
+for channels, side in [(512, 7), (32, 32)]:
+    torch.conv3d(torch.ones(1, channels, 2, side, side), torch.ones(channels, channels, 3, 3, 3),
+                 padding=1)
+    print(ascops.torch.stats().ran.total())
+"""
+    monkeypatch.setenv("ASCOPS_SIMD", "avx2")
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.stdout.split() == ["0", "1"], done.stderr
+
+
 def test_a_remembered_verdict_serves_only_the_same_call():
     large = torch.randn(4096, 1024).half()
     with enabled():

@@ -157,9 +157,11 @@ class PyTorchConv {
     const double blocked = ElementsOf(cells_) * (first_layer ? 1 : cell_padding) +
                            ElementsOf(windows_) * window_padding;
     const bool in_onednn = IsOneDnn(rates);
+    // These two take as long with AVX2 as with AVX-512.
+    const bool at_any_width = support_ == Support::kLoops || &rates == &kSmall3d;
     return (in_onednn && with_bias ? BiasNanoseconds(product, rates) : 0) +
            rates.multiply_add[narrow_ ? 1 : 0] * multiply_adds * padding *
-               (support_ == Support::kLoops ? 1 : std::min(16 / lanes_, 2.0)) +
+               (at_any_width ? 1 : std::min(16 / lanes_, 2.0)) +
            (in_place ? 0 : rates.column * multiply_adds / static_cast<double>(window_channels_)) +
            rates.element * (ElementsOf(cells_) + ElementsOf(windows_)) +
            (last_ ? 0 : rates.reordered * blocked) +
