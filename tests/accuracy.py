@@ -50,11 +50,13 @@ def call_on_npu(operator, inputs, attributes, outs):
 def assert_linear_map(got, reference, source):
     """Checks `got` against `reference(source)`, where `reference` only adds and scales."""
     wide = as_array(source.to(torch.complex128 if source.is_complex() else torch.float64))
-    expected, mass = (as_array(reference(as_tensor(x))) for x in (wide, accuracy.magnitudes(wide)))
+    mass = as_array(reference(as_tensor(accuracy.magnitudes(wide))))
     if source.dtype in (torch.float64, torch.complex128) and np.all(abs(wide) < 1e30):
         # PyTorch's own long float64 sums break the rule. Those of values cut to 24 bits are exact.
         head = wide.astype(np.complex64 if source.is_complex() else np.float32).astype(wide.dtype)
         expected = as_array(reference(as_tensor(head)) + reference(as_tensor(wide - head)))
+    else:
+        expected = as_array(reference(as_tensor(wide)))
     assert got.shape == expected.shape
     wrong = np.argwhere(accuracy.error_shares(as_array(got), expected, mass) > 1)
     first = tuple(wrong[0]) if len(wrong) else None

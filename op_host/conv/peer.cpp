@@ -157,7 +157,7 @@ class PyTorchConv {
     const double blocked = ElementsOf(cells_) * (first_layer ? 1 : cell_padding) +
                            ElementsOf(windows_) * window_padding;
     const bool in_onednn = IsOneDnn(rates);
-    // These two take as long with AVX2 as with AVX-512.
+    // The plain loops and the small 3-D kernel take as long with AVX2 as with AVX-512.
     const bool at_any_width = support_ == Support::kLoops || &rates == &kSmall3d;
     return (in_onednn && with_bias ? BiasNanoseconds(product, rates) : 0) +
            rates.multiply_add[narrow_ ? 1 : 0] * multiply_adds * padding *
