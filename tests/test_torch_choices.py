@@ -109,7 +109,8 @@ def test_a_file_of_format_1_keeps_its_meaning(saved):
 
 
 @pytest.mark.parametrize("way", ["enable", "eager", "eager, dynamic", "inductor"])
-def test_listed_calls_follow_the_file_and_others_the_default_rule(saved, way):
+def test_listed_calls_follow_the_file_and_others_the_default_rule(saved, way, monkeypatch):
+    monkeypatch.setenv("CI", "1")  # Inductor then raises for a call left whole that it could split.
     layers, other = model(), (4, 32, 64, 60)
 
     def loss(x):

@@ -125,10 +125,11 @@ def compile_each_graph(compiler: Callable[..., Any], module: Any, inputs: Sequen
 
 
 def compile_with_inductor(
-    change: Callable[[Any], None], name: str, keep: set[Any], module: Any, inputs: Any, **how: Any
+    change: Callable[[Any], None], name: str, keeps: Any, module: Any, inputs: Any, **how: Any
 ) -> Any:
-    """Inductor, with `change` as its first pass over each graph, and `keep` not decomposed.
+    """Inductor, with `change` as its first pass over each graph.
 
+    A call stays whole if `keeps[overload](args, kwargs)`. Inductor decomposes the others as usual.
     torch_npu patches torch.compile's wrapper to register its code generator, decompositions and
     passes, so the call goes through that wrapper, and ours are added where it calls compile_fx.
     """
@@ -152,10 +153,14 @@ def compile_with_inductor(
     inductor: Any = compile_fx
     original, hook = inductor.compile_fx, "post_grad_custom_pre_pass"
 
+    def unless_kept(keep: Any, rule: Any, *args: Any, **kwargs: Any) -> Any:
+        return NotImplemented if keep(args, kwargs) else rule(*args, **kwargs)
+
     def with_ours(*args: Any, config_patches: dict[str, Any], **kwargs: Any) -> Any:
         inductor.compile_fx = original
         patches = config_patches | {hook: Passes(config_patches.get(hook, getattr(config, hook)))}
-        table = {op: rule for op, rule in select_decomp_table().items() if op not in keep}
+        table = dict(select_decomp_table())
+        table |= {op: partial(unless_kept, keeps[op], table[op]) for op in keeps if op in table}
         return original(*args, config_patches=patches, decompositions=table, **kwargs)
 
     wrapper = torch._TorchCompileInductorWrapper(how.get("mode"), how.get("options"), None)

@@ -42,37 +42,37 @@ def _is_static(args: Any) -> bool:
     return not any(isinstance(n, torch.SymInt) for n in values)
 
 
+def _call_for(policy: Policy, overload: Any, args: Any, kwargs: Any) -> tuple[Any, ...]:
+    """Our operator for a traced call, and any arguments before aten's. Empty if it is not taken."""
+    name = _by_overload(policy.operators)[overload]
+    operator, device = REPLACEMENTS[name].operator, args[0].device.type
+    if device not in ("cpu", "npu") or not policy.may_take(name, device):
+        return ()
+    if operator.obstacle and operator.obstacle(*args, **kwargs):
+        return ()
+    if policy.choices and (device, policy.choices.device_type) == ("npu", "cpu"):
+        raise ValueError("choices is a file for the CPU, but the graph runs on an NPU")
+    judge = _judge(policy, name, device)
+    if judge and not _is_static(args):
+        return getattr(torch.ops.ascops_judged, name).default, _judge_key(policy, name, device)
+    if judge:
+        plan = or_cause(partial(plan_of, typed=False), operator, args, kwargs)
+        if isinstance(plan, str) or judge(plan):
+            return ()
+    return (getattr(torch.ops.ascops, name).default,)
+
+
 def _rewrite(policy: Policy, graph: Graph) -> None:
     by_overload, changed = _by_overload(policy.operators), False
     for node in list(graph.nodes):
         name = by_overload.get(node.target)
         if name is None or any(each.meta.get("val") is None for each in node.all_input_nodes):
             continue
-        args: Any
-        args, kwargs = map_arg((node.args, node.kwargs), lambda each: each.meta["val"])
-        operator, fuse, device = (
-            REPLACEMENTS[name].operator,
-            REPLACEMENTS[name].fuse,
-            args[0].device,
-        )
-        if device.type not in ("cpu", "npu") or not policy.may_take(name, device.type):
-            continue
-        if operator.obstacle and operator.obstacle(*args, **kwargs):
-            continue
-        if policy.choices and (device.type, policy.choices.device_type) == ("npu", "cpu"):
-            raise ValueError("choices is a file for the CPU, but the graph runs on an NPU")
-        judge = _judge(policy, name, device.type)
-        if judge and not _is_static(args):
-            node.args = (_judge_key(policy, name, device.type), *node.args)
-            node.target, changed = getattr(torch.ops.ascops_judged, name).default, True
-            continue
-        if judge:
-            plan = or_cause(partial(plan_of, typed=False), operator, args, kwargs)
-            if isinstance(plan, str) or judge(plan):
-                continue
-        node.target, changed = getattr(torch.ops.ascops, name).default, True
-        if fuse:
-            fuse(node)
+        traced = map_arg((node.args, node.kwargs), lambda each: each.meta["val"])
+        if call := _call_for(policy, node.target, *traced):
+            node.target, node.args, changed = call[0], (*call[1:], *node.args), True
+            if len(call) == 1 and (fuse := REPLACEMENTS[name].fuse):
+                fuse(node)
     for node in graph.nodes:
         # A view was traced for the strides that aten's fake kernel gave, which may not be ours.
         if changed and node.target in torch_private.views():
@@ -115,7 +115,8 @@ class Backend:
         digest, package = hashlib.sha256(repr((policy, names)).encode()), Path(__file__).parents[1]
         for path in sorted([*package.rglob("*.py"), cpu_library().path]):
             digest.update(path.read_bytes())
-        ours = (partial(_rewrite, policy), digest.hexdigest(), set(_by_overload(policy.operators)))
+        keeps = {op: partial(_call_for, policy, op) for op in _by_overload(policy.operators)}
+        ours = (partial(_rewrite, policy), digest.hexdigest(), keeps)
         return torch_private.compile_with_inductor(*ours, module, inputs, **options)
 
 
