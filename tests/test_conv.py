@@ -195,8 +195,36 @@ def test_a_filter_padded_with_zeros_keeps_a_nan_nearby(mode):
     with running_in(mode):
         got = ascops.convolution(x, weight, None, [2], [3], [1], False, [0], 1).isnan()
     assert got[0, :, 9:12, 49:52].all()
-    got[0, :, 9:12, 16:96] = False
+    got[0, :, 9:12, slice(49, 52) if mode == "fast" else slice(16, 96)] = False
     assert not got.any()
+
+
+@pytest.mark.parametrize("value", [math.inf, math.nan])
+@pytest.mark.parametrize(
+    ("shape", "weight_shape", "stride", "groups"),
+    [
+        ([2, 3, 48, 224], [64, 3, 7, 7], 2, 1),
+        ([2, 128, 28, 28], [128, 4, 3, 3], 1, 32),
+        ([2, 1, 1, 8000], [64, 1, 1, 10], 5, 1),
+    ],
+)
+def test_on_a_cpu_a_padded_filter_spreads_nothing(shape, weight_shape, stride, groups, value):
+    weight, window = torch.rand(weight_shape) + 1, ([stride], [0], [1], False, [0], groups)
+    x = torch.randn(shape).contiguous(memory_format=torch.channels_last)
+    grad = torch.randn_like(torch.convolution(x, weight, None, *window))
+    x[1, 0, 0, 21] = grad[1, 1, 0, 7] = value
+    calls = [
+        (ascops.convolution, (x, weight, None, *window)),
+        (ascops.convolution_backward, (grad, x, weight, [weight_shape[0]], *window, ALL)),
+    ]
+    assert any("non-finite" in str(ascops.explain(function, *args)) for function, args in calls)
+    for function, args in calls:
+        wide = [each.double() if torch.is_tensor(each) else each for each in args]
+        got, expected = function(*args), getattr(torch.ops.aten, function.__name__)(*wide)
+        for i in (0, -1):  # Two images of the output, or the gradients of the input and the bias.
+            torch.testing.assert_close(
+                got[i], expected[i].float(), atol=0.01, rtol=0, equal_nan=True
+            )
 
 
 @pytest.mark.parametrize(

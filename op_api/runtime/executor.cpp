@@ -1,5 +1,7 @@
 #include "op_api/runtime/executor.h"
 
+#include <cmath>
+#include <cstring>
 #include <memory>
 #include <sstream>
 
@@ -61,8 +63,10 @@ void Run(const Executor& executor, void* const* addresses, void* workspace, aclr
   if (plan.check_contents && backend::DataIsOnHost())
     plan.check_contents(addresses, backend::ForEachOnHost);
   backend::BeginRun(executor.chip);
+  float probed = 0;
   for (size_t i = 0; i < plan.launches.size(); ++i) {
     const Launch& launch = plan.launches[i];
+    if (launch.role == Launch::Role::kRepair && std::isfinite(probed)) continue;
     LaunchArguments arguments{launch.blocks, stream, {}, launch.tiling.get()};
     for (size_t j = 0; j < launch.arguments.size(); ++j) {
       const Argument& argument = launch.arguments[j];
@@ -70,6 +74,7 @@ void Run(const Executor& executor, void* const* addresses, void* workspace, aclr
       arguments.tensors[j] = static_cast<uint8_t*>(base) + argument.offset;
     }
     backend::Start(executor.chip, launch, executor.launchers[i], arguments);
+    if (launch.role == Launch::Role::kProbe) std::memcpy(&probed, workspace, sizeof(probed));
   }
 }
 
@@ -161,7 +166,9 @@ const char* ascopsDescribeExecutor(const aclOpExecutor* executor) {
     for (const Launch& launch : plan.launches) {
       json << (&launch == plan.launches.data() ? "" : ", ") << R"({"kernel": )"
            << Quoted(launch.kernel) << R"(, "cores": )" << launch.blocks << R"(, "plan": )"
-           << Quoted(launch.describe()) << '}';
+           << Quoted((launch.role == Launch::Role::kRepair ? "only after a non-finite sum\n" : "") +
+                     launch.describe())
+           << '}';
     }
     json << "]}";
   });

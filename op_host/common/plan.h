@@ -28,12 +28,17 @@ struct Argument {
 };
 
 struct Launch {
+  // On a CPU, repairs run only if the probe before them leaves a float32 that is not finite at the
+  // start of the workspace.
+  enum class Role : uint8_t { kPlain, kProbe, kRepair };
+
   std::string kernel;
   bool on_aicpu = false;
   uint32_t blocks = 1;
   std::vector<Argument> arguments;
   std::shared_ptr<const void> tiling;
   std::function<std::string()> describe;
+  Role role = Role::kPlain;
 };
 
 // What a call costs without ascops: in CANN on a chip, and in one thread of PyTorch on a CPU.

@@ -27,6 +27,9 @@ class Draft {
   // The launch takes `microseconds` on a `share` of the chip.
   void Add(Stage stage, double microseconds, std::function<Launch()> launch, double share = 1);
 
+  void NotePaddedFilter() { pads_filter_ = true; }
+
+  bool pads_filter() const { return pads_filter_; }
   uint64_t workspace_bytes() const { return workspace_bytes_; }
   bool together() const { return together_; }
   double Microseconds() const;
@@ -53,6 +56,7 @@ class Draft {
   uint64_t workspace_bytes_ = 0;
   bool together_;
   bool lent_;
+  bool pads_filter_ = false;
 };
 
 // A rough price, without the launch.

@@ -6,6 +6,7 @@
 
 #include "op_host/conv/prices.h"
 #include "op_host/conv/views.h"
+#include "op_host/fold/sum.h"
 #include "op_host/pool/avg_pool.h"
 #include "op_kernel/tile/cube_shape.h"
 
@@ -96,7 +97,7 @@ class MethodSearch {
     own_cores_.cube_cores = cube_cores;
   }
 
-  Draft Run(Product product) {
+  Draft Run(Product product, bool may_pad_filter) {
     SkipUnreadCells(product);
     TryCube(start_, product, {});
     if (best_price_ == kImpossible) throw std::logic_error("no patch fits this filter");
@@ -104,6 +105,7 @@ class MethodSearch {
     if (!start_.together()) TryVector(product);
     TryPatches(product);
     TrySparse(product);
+    if (!may_pad_filter) return best_;
     for (const Widening& widening : Widenings(product)) TryCube(start_, product, widening);
     TryRowPhases(product);
     return best_;
@@ -588,6 +590,7 @@ class MethodSearch {
     if (price >= best_price_) return;
     best_price_ = price;
     best_ = std::move(draft);
+    if (pads_filter) best_.NotePaddedFilter();
   }
 
   const Draft& start_;
@@ -611,7 +614,8 @@ void AddEmptySum(Draft& draft, const Product& product) {
 
 // With `weight_cores`, the weight gradient takes so many cube cores, and the other product the
 // rest.
-Draft DraftOf(const std::vector<Product>& products, uint32_t weight_cores, const Chip& chip) {
+Draft DraftOf(const std::vector<Product>& products, uint32_t weight_cores, const Chip& chip,
+              bool may_pad_filter = true) {
   Draft draft(chip, weight_cores > 0);
   for (const Product& product : products) {
     if (product.Result().Count() == 0) continue;
@@ -628,9 +632,27 @@ Draft DraftOf(const std::vector<Product>& products, uint32_t weight_cores, const
     const uint32_t cores = product.target == Target::kWeight && weight_cores > 0
                                ? weight_cores
                                : chip.cube_cores - weight_cores;
-    draft = MethodSearch(start, start.workspace_bytes() + share, cores, chip).Run(product);
+    draft = MethodSearch(start, start.workspace_bytes() + share, cores, chip)
+                .Run(product, may_pad_filter);
   }
   return draft;
+}
+
+// A padded filter's zeros make a NaN of an infinity or a NaN nearby. A CPU can look between
+// launches, so it sums the smaller image, and makes the result again without those zeros if the sum
+// tells of one.
+void AppendRepair(Plan& plan, const Product& product, const Chip& chip) {
+  const Tensor& image = product.cells.PayloadBytes() < product.windows.PayloadBytes()
+                            ? product.cells
+                            : product.windows;
+  const Tensor sum = {Dense(Sizes(image.rank(), 1), Dtype::kFloat32, {0, 1, 2, 3, 4})};
+  AppendSum(plan, image, sum, kBlockBytes, chip);
+  plan.launches.back().role = Launch::Role::kProbe;
+  plan.price_us += CopyMicroseconds(image, image, chip) / 2;
+  const Plan exact = DraftOf({product}, 0, chip, /*may_pad_filter=*/false).Finish();
+  for (const Launch& launch : exact.launches)
+    plan.launches.emplace_back(launch).role = Launch::Role::kRepair;
+  plan.workspace_bytes = std::max(plan.workspace_bytes, exact.workspace_bytes);
 }
 
 }  // namespace
@@ -640,6 +662,11 @@ Plan PlanProducts(const std::vector<Product>& products, const Chip& chip) {
   Draft best = DraftOf(products, 0, chip);
   const double weight_us = best.Microseconds(Stage::kWeights);
   const double input_us = best.Microseconds(Stage::kImage);
+  if (chip.is_host && best.pads_filter()) {
+    Plan plan = best.Finish();
+    AppendRepair(plan, products[0], chip);  // The one that makes an image comes first.
+    return plan;
+  }
   if (chip.is_host || weight_us == 0 || input_us == 0) return best.Finish();
   const uint64_t most_bytes = best.workspace_bytes() + 2 * kMostPartialBytes;
   const double even =
