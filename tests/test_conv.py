@@ -204,12 +204,13 @@ def test_a_filter_padded_with_zeros_keeps_a_nan_nearby(mode):
     ("shape", "weight_shape", "stride", "groups"),
     [
         ([2, 3, 48, 224], [64, 3, 7, 7], 2, 1),
-        ([2, 128, 28, 28], [128, 4, 3, 3], 1, 32),
+        ([4, 128, 56, 56], [128, 4, 3, 3], 1, 32),
         ([2, 1, 1, 8000], [64, 1, 1, 10], 5, 1),
     ],
 )
 def test_on_a_cpu_a_padded_filter_spreads_nothing(shape, weight_shape, stride, groups, value):
-    weight, window = torch.rand(weight_shape) + 1, ([stride], [0], [1], False, [0], groups)
+    weight = (torch.rand(weight_shape) + 1).contiguous(memory_format=torch.channels_last)
+    window = ([stride], [0], [1], False, [0], groups)
     x = torch.randn(shape).contiguous(memory_format=torch.channels_last)
     grad = torch.randn_like(torch.convolution(x, weight, None, *window))
     x[1, 0, 0, 21] = grad[1, 1, 0, 7] = value
