@@ -176,11 +176,19 @@ inline double TotalCycles(const TileCycles& tile, int64_t tiles, int64_t cores, 
     const double spill = std::max(0.0, 1 - chip.costs->cache_bytes / (tile.touched_bytes + 1));
     return rounds * (tile.vector * (1 + 0.5 * spill) + tile.memory * (1 + 0.2 * spill) + scalar);
   }
+  // Fewer cores each get more of the bandwidth, up to three times their share.
+  const double memory =
+      tile.memory * std::max(static_cast<double>(cores) / chip.vector_cores, 1.0 / 3);
   // The pipes overlap, except while the first chunk arrives and the last leaves.
-  const double busiest = std::max({tile.vector, tile.memory, scalar});
-  const double others = tile.vector + tile.memory + scalar - busiest;
-  // Traffic counts even where it is hidden: it is bandwidth that other streams could use.
-  return rounds * (busiest + 0.1 * others + 0.5 * tile.memory) + others / tile.chunks;
+  const double busiest = std::max({tile.vector, memory, scalar});
+  const double others = tile.vector + memory + scalar - busiest;
+  // The scalar unit's speed is the least certain, so it should not be the busiest pipe.
+  const double doubt = std::max(0.0, 1.3 * scalar - std::max(tile.vector, memory));
+  // But no core should idle: data that is still in L2 moves at each core's own rate.
+  const double idling = 1.3 * (tile.memory - memory);
+  const double start =
+      static_cast<double>(cores) * hardware::Of(chip.regbase).launch_us_per_core * chip.mhz;
+  return start + rounds * (busiest + 0.1 * others + 0.3 * doubt + idling) + others / tile.chunks;
 }
 
 // A CPU has no DMA to keep busy meanwhile.

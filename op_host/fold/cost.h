@@ -18,47 +18,62 @@ struct FoldSchedule {
   // Identity axes change fastest, so that one tile is mostly like the last. But then some cores
   // have only tiles at the edges.
   bool identities_first;
+  int64_t cores = 0;
 };
 
 template <typename Map>
 class FoldCost {
  public:
-  // The cycles are those of the busiest of `cores`.
+  // The cycles are those of the busiest core.
   static FoldSchedule Schedule(const FoldTiling<Map>& tiling, const Chip& chip, bool on_aicpu,
-                               int64_t cores) {
+                               int64_t most_cores) {
     const FoldProgram& program = tiling.program;
     const TileWalk<Map> middle = MiddleTile(tiling.axes, program.rank);
     const FoldCost inner(tiling, chip, on_aicpu, middle);
+    // A chip starts no more cores than the busiest one's share of the tiles needs.
+    const int64_t share = CeilDiv(program.tiles, most_cores);
+    const int64_t cores =
+        chip.is_host ? std::min(program.tiles, most_cores) : CeilDiv(program.tiles, share);
     const FoldSchedule usual = inner.Schedule(cores, true);
     if (chip.is_host) return usual;
-    int64_t corner = 0;
-    int64_t alike = 1;
-    double edges = 0;  // The share of the tiles that have more sources than an inner one.
+    const auto each = static_cast<double>(share);
+    int64_t tiles[kMostTileAxes];
+    int64_t inner_tile = 0;
+    double alike = 1;
     for (uint32_t i = 0; i < program.rank; ++i) {
       const TiledAxis<Map>& axis = tiling.axes[i];
-      const int64_t tiles = CeilDiv<int64_t>(axis.map.dst_size, axis.tile);
+      tiles[i] = CeilDiv<int64_t>(axis.map.dst_size, axis.tile);
+      inner_tile = inner_tile * tiles[i] + middle.dst(i).begin / axis.tile;
+      if (axis.map.IsIdentity()) alike *= static_cast<double>(tiles[i]);
+    }
+    // Tiles at an edge may have more sources. They come in runs, which may be all that a core has.
+    FoldSchedule orders[2] = {usual, inner.Schedule(cores, false)};
+    double runs[2] = {alike, 1};
+    for (int64_t i = program.rank, step = 1; i-- > 0; step *= tiles[i]) {
+      const TiledAxis<Map>& axis = tiling.axes[i];
       const auto sources = [&](int64_t tile) {
         return axis.map
             .Sources({tile * axis.tile, std::min((tile + 1) * axis.tile, axis.map.dst_size)})
             .size();
       };
-      int64_t edge = 0;
-      for (const int64_t tile : {tiles / 2, tiles - 1})
+      const int64_t own = middle.dst(i).begin / axis.tile;
+      int64_t edge = own;
+      for (const int64_t tile : {int64_t{0}, tiles[i] / 2, tiles[i] - 1})
         edge = sources(tile) > sources(edge) ? tile : edge;
-      corner = corner * tiles + edge;
-      if (axis.map.IsIdentity()) alike *= tiles;
-      if (sources(edge) > axis.map.Sources(middle.dst(i)).size())
-        edges += (sources(0) == sources(tiles - 1) ? 2.0 : 1.0) / static_cast<double>(tiles);
+      if (edge != own) {
+        const FoldCost outer(tiling, chip, on_aicpu,
+                             {tiling.axes, program.rank, inner_tile + (edge - own) * step});
+        const double more = std::max(outer.Schedule(cores, true).cycles - usual.cycles, 0.0);
+        const double ends = sources(0) == sources(tiles[i] - 1) ? 2 : 1;
+        for (const int order : {0, 1}) {
+          const double met = std::ceil(each / runs[order] / static_cast<double>(tiles[i]));
+          orders[order].cycles += std::min(ends * met * runs[order] / each, 1.0) * more;
+        }
+      }
+      runs[0] *= axis.map.IsIdentity() ? 1 : static_cast<double>(tiles[i]);
+      runs[1] *= static_cast<double>(tiles[i]);
     }
-    if (edges == 0) return usual;
-    const FoldCost outer(tiling, chip, on_aicpu, {tiling.axes, program.rank, corner});
-    const double more = std::max(outer.Schedule(cores, true).cycles - usual.cycles, 0.0);
-    const auto each = static_cast<double>(CeilDiv(program.tiles, cores));
-    FoldSchedule first = usual;
-    first.cycles += std::min(static_cast<double>(alike) / each, 1.0) * more;
-    FoldSchedule in_order = inner.Schedule(cores, false);
-    in_order.cycles += std::min(std::ceil(edges * each) / each, 1.0) * more;
-    return in_order.cycles < first.cycles ? in_order : first;
+    return orders[1].cycles < orders[0].cycles ? orders[1] : orders[0];
   }
 
  private:
@@ -134,7 +149,7 @@ class FoldCost {
   }
 
   FoldSchedule Schedule(int64_t cores, bool identities_first) const {
-    if (on_aicpu_) return {TotalCycles(tile_, program_.tiles, cores, chip_), false, false};
+    if (on_aicpu_) return {TotalCycles(tile_, program_.tiles, cores, chip_), false, false, cores};
     // On a chip, a cycle an instruction is the best that can be hoped for.
     const double each = chip_.is_host ? kCpuCyclesPerInstruction : 1.15;
     const Variety variety = VarietyOf(identities_first);
@@ -142,8 +157,9 @@ class FoldCost {
       TileCycles tile = tile_;
       tile.scalar = each * (scalar_ + chunks_ * share * instructions);
       // However rare a change is, the core that meets one is the last to finish.
-      const bool changes = share > 0 && !chip_.is_host && program_.tiles > cores;
-      return TotalCycles(tile, program_.tiles, cores, chip_) + (changes ? instructions : 0);
+      const auto others = static_cast<double>(CeilDiv(program_.tiles, cores) - 1);
+      const double changes = chip_.is_host ? 0 : std::min({variety.kinds - 1, others, 1.0});
+      return TotalCycles(tile, program_.tiles, cores, chip_) + changes * instructions;
     };
     // The first chunk is worked out while it is loaded.
     const double recorded =
@@ -153,14 +169,14 @@ class FoldCost {
     const double bytes = axes_bytes + variety.kinds * (ops_ + kOtherOps) *
                                           (chip_.regbase ? sizeof(FoldOp<regbase::Call>)
                                                          : sizeof(FoldOp<Instruction>));
-    if (bytes > kMostPayloadBytes) return {recorded, false, identities_first};
+    if (bytes > kMostPayloadBytes) return {recorded, false, identities_first, cores};
     const auto payload = [](double used) {
       return *std::lower_bound(kPayloadBytes, kPayloadBytes + kPayloadSizes, used);
     };
     const double listed =
         total(variety.changes, kToEnter) +
         (chip_.is_host ? 0 : kPerArgumentByte * (payload(bytes) - payload(axes_bytes)));
-    return {std::min(listed, recorded), listed < recorded, identities_first};
+    return {std::min(listed, recorded), listed < recorded, identities_first, cores};
   }
 
   void AddStep(const FoldStep& step, bool narrow, double times) {
@@ -224,9 +240,16 @@ class FoldCost {
         const auto chunks = static_cast<double>(CeilDiv<int64_t>(sources, axis.chunk));
         const auto tiles = static_cast<double>(CeilDiv<int64_t>(axis.map.dst_size, axis.tile));
         const bool even = (identity || Map::kHasBins) && axis.map.dst_size % axis.tile == 0;
-        double kinds = even ? 1 : (identity ? 2 : (pattern.dst < 0 ? std::min(tiles, 3.0) : tiles));
+        // A tile that is not whole strides is like this one only now and then.
+        const Range next = walk_.dst(i).Shifted(axis.tile);
+        const bool recurs =
+            pattern.dst < 0 && (tiles <= 4 || identity || chunks > 1 ||
+                                axis.map.PatternOf(next, axis.map.Sources(next)).dst < 0);
+        double kinds = even ? 1 : (identity ? 2 : (recurs ? std::min(tiles, 3.0) : tiles));
         if (kinds > 1) variety.changes += kinds / tiles / period;
-        if (chunks > 1 && (pattern.src >= 0 || sources % axis.chunk != 0)) {
+        // Adaptive windows differ in size, so only some of them may be whole chunks.
+        const int64_t first = axis.map.Sources({0, walk_.dst(i).size()}).size();
+        if (chunks > 1 && (pattern.src >= 0 || sources % axis.chunk != 0 || first != sources)) {
           variety.changes += pattern.src >= 0 ? 1 : 2 / chunks;
           kinds *= pattern.src >= 0 ? chunks : 2;
         }

@@ -67,8 +67,7 @@ class FoldSearch {
     }
     if (cores_ > 1) search_.Refine(/*trades=*/true);
     const Trial& best = search_.best();
-    const auto blocks = static_cast<uint32_t>(std::min(best.program.tiles, cores_));
-    return {best, on_aicpu_, blocks, search_.best_cycles(), best.with_lists};
+    return {best, on_aicpu_, best.blocks, search_.best_cycles(), best.with_lists};
   }
 
  private:
@@ -80,6 +79,7 @@ class FoldSearch {
   struct Trial : FoldTiling<Map> {
     TileLayout layout;
     bool with_lists;
+    uint32_t blocks;
   };
 
   template <typename Visit>
@@ -119,6 +119,11 @@ class FoldSearch {
       }
     }
     if (square == sizes || !search_.Grow(square) || !trial_.layout.transposes) search_.Grow(sizes);
+    // Doubling misses a tile of just one whole window, and a part of one costs more.
+    TileSizes one_window = square;
+    if (const uint32_t i = trial_.layout.split; i + 1 < rank_ && !IsSummed(trial_.axes[i].map))
+      one_window[i] = std::min(sources_each_[i], search_.limits()[i]);
+    if (one_window != square && cores_ > 1 && !chip_.is_host) search_.Grow(one_window);
     // Where windows overlap, rows that grow first leave no room for a tile with a small margin.
     TileSizes long_sides = square;
     for (uint32_t i = 0; i < rank_; ++i) {
@@ -167,6 +172,7 @@ class FoldSearch {
         chip_.is_host ? 0 : (SourceReads(trial_.axes, rank_) * spread - 1) * source_share_;
     const FoldSchedule schedule = FoldCost<Map>::Schedule(trial_, chip_, on_aicpu_, cores_);
     trial_.with_lists = schedule.with_lists;
+    trial_.blocks = schedule.cores;
     trial_.program.fastest = schedule.identities_first ? trial_.program.identities : 0;
     return schedule.cycles * TrafficPenalty(excess, chip_);
   }
