@@ -91,7 +91,7 @@ endfunction()
 
 function(add_fast_kernels name)
   add_kernel_library(fast_${name} ${PROJECT_BINARY_DIR}/fast_kernels.cpp emulator/cube.cpp
-                     emulator/fast_launch.cpp emulator/matmul.cpp)
+                     emulator/fast_launch.cpp emulator/im2col.cpp emulator/matmul.cpp)
   emulate(ascops_fast_${name} 0 1 -ffp-contract=fast ${vectorise} ${ARGN})
 endfunction()
 
@@ -105,7 +105,8 @@ endif()
 include(cmake/count_instructions.cmake)
 function(add_strict_kernels name regbase)
   add_library(checker_${name} OBJECT emulator/core.cpp emulator/global_memory.cpp emulator/simt.cpp
-              emulator/counters.cpp emulator/cube.cpp emulator/matmul.cpp emulator/strict_launch.cpp
+              emulator/counters.cpp emulator/cube.cpp emulator/im2col.cpp emulator/matmul.cpp
+              emulator/strict_launch.cpp
               emulator/vector.cpp)
   emulate(checker_${name} 1 ${regbase} ${vectorise})
   add_kernel_library(strict_${name} ${ARGN})

@@ -9,6 +9,7 @@
 #include "emulator/bursts.h"
 #include "emulator/core.h"
 #include "emulator/costs.h"
+#include "emulator/im2col.h"
 #include "emulator/matmul.h"
 #include "emulator/transpose.h"
 
@@ -99,19 +100,19 @@ struct Placement {
   int64_t strips;
   int64_t size;
 
-  void Run() const { Arrange(dst, src, bands, strips, size); }
+  void Run() const {
+    thread_local Scratch memory;
+    Arrange(dst, WrittenOut(src, memory), bands, strips, size);
+  }
 
-  // `taints` are laid out like the source.
-  void MoveTaints(const uint8_t* taints) const {
+  void MoveTaints(const Fractals& taints) const {
     const int64_t pair = Strips(kSquareFloats, size);
     Fractals to = dst;
     for (int64_t band = src.transposed ? strips / pair : bands; band-- > 0;) {
       for (int64_t strip = src.transposed ? bands * pair : strips; strip-- > 0;)
         to.data = Core::Current().Write(dst.Block(band * kFractalRows, strip), kFractalBytes);
     }
-    Fractals from = src;
-    from.data = const_cast<uint8_t*>(taints);
-    Arrange(to, from, bands, strips, size);
+    Arrange(to, taints, bands, strips, size);
   }
 };
 
@@ -140,74 +141,6 @@ Fractals NzOperand(const Local& tensor, int64_t rows) {
   return operand;
 }
 
-// The matrix that im2col makes of an image in NC1HWC0.
-class ImageMatrix {
- public:
-  ImageMatrix(const ImageParams& params, int64_t size)
-      : params_(params),
-        strip_(kBlockBytes / size),
-        height_(Places(params.l1H + params.padList[2] + params.padList[3], params.filterH,
-                       params.dilationFilterH, params.strideH)),
-        width_(Places(params.l1W + params.padList[0] + params.padList[1], params.filterW,
-                      params.dilationFilterW, params.strideW)) {}
-
-  int64_t rows() const { return height_ * width_; }
-  int64_t columns() const { return params_.channelSize * params_.filterH * params_.filterW; }
-
-  // Calls visit(row, count, pixel) for each run of a loaded strip's rows. Their pixels are strideW
-  // blocks apart in L1, from `pixel` on; -1 is padding. Rows past the matrix are left out.
-  template <typename Visit>
-  void ForEachRun(int64_t strip, Visit visit) const {
-    const ImageParams& p = params_;
-    strip += p.kStartPt / strip_;
-    const int64_t left = strip % p.filterW * p.dilationFilterW - p.padList[0];
-    const int64_t top = strip / p.filterW % p.filterH * p.dilationFilterH - p.padList[2];
-    const int64_t plane = strip / (p.filterW * p.filterH) * p.l1H * p.l1W;
-    const int64_t inside_begin = (std::max<int64_t>(-left, 0) + p.strideW - 1) / p.strideW;
-    const int64_t inside_end = (std::max<int64_t>(p.l1W - left, 0) + p.strideW - 1) / p.strideW;
-    const int64_t last = std::min(p.mStartPt + p.mExtension, rows());
-    for (int64_t line = p.mStartPt / width_; line * width_ < last; ++line) {
-      const int64_t origin = line * width_ - p.mStartPt;
-      const int64_t begin = std::max<int64_t>(-origin, 0);
-      const int64_t end = std::min(last - line * width_, width_);
-      const int64_t y = top + line * p.strideH;
-      const int64_t first = y < 0 || y >= p.l1H ? end : std::clamp(inside_begin, begin, end);
-      const int64_t after = std::clamp(inside_end, first, end);
-      if (first > begin) visit(origin + begin, first - begin, -1);
-      if (after > first)
-        visit(origin + first, after - first, plane + y * p.l1W + left + first * p.strideW);
-      if (end > after) visit(origin + after, end - after, -1);
-    }
-  }
-
-  // For one strip. The vendor's table gives each fractal's rate by its stride, and by the number of
-  // the image's rows that it comes from.
-  double Cycles(Space space) const {
-    const int64_t stride = params_.strideW;
-    const bool quick = stride == 1 || stride == 2 || stride == 4 || stride == 8;
-    double cycles = 0;
-    for (int64_t done = 0; done < params_.mExtension; done += kFractalRows) {
-      const int64_t first = params_.mStartPt + done;
-      const int64_t lines = (std::min(first + kFractalRows, rows()) - 1) / width_ - first / width_;
-      const int64_t reading = quick ? 2 * stride + (lines > 0 ? lines + 1 : 0) : kFractalRows;
-      cycles += static_cast<double>(std::min(reading, kFractalRows)) + LoadCycles(space) -
-                LoadCycles(Space::kL0A);
-    }
-    return cycles;
-  }
-
- private:
-  static int64_t Places(int64_t padded, int64_t taps, int64_t dilation, int64_t stride) {
-    const int64_t room = padded - (taps - 1) * dilation - 1;
-    return room < 0 ? 0 : room / stride + 1;
-  }
-
-  const ImageParams& params_;
-  int64_t strip_;
-  int64_t height_;
-  int64_t width_;
-};
-
 // `size` is that of an element.
 [[maybe_unused]] void CheckImageFields(const ImageParams& params, int64_t size, Site site) {
   for (const auto& pad : params.padList) pad.Check(site, "padList");
@@ -220,17 +153,7 @@ class ImageMatrix {
   params.filterW.Check(site, "filterW", 1);
   params.dilationFilterH.Check(site, "dilationFilterH", 1);
   params.dilationFilterW.Check(site, "dilationFilterW", 1);
-  const ImageMatrix matrix(params, size);
-  CheckField(site, "mStartPt", params.mStartPt, 0, std::min<int64_t>(matrix.rows() - 1, INT16_MAX));
-  CheckField(site, "mExtension", params.mExtension, 1,
-             std::min<int64_t>(WholeFractals(matrix.rows()) - params.mStartPt, UINT16_MAX));
-  params.kStartPt.Check(site, "kStartPt");
-  CheckField(site, "kExtension", params.kExtension, 1,
-             std::min<int64_t>(matrix.columns() - params.kStartPt, UINT16_MAX));
-  if ((params.mStartPt | params.mExtension) % kFractalRows != 0 ||
-      (params.channelSize | params.kStartPt | params.kExtension) * size % kBlockBytes != 0) {
-    Refuse(site, "alignment", "the 3-D LoadData is emulated only for whole fractals");
-  }
+  ImageMatrix(params, size).CheckFields(site);
 }
 
 // The nearest value with HF32's mantissa, ties to even.
@@ -331,6 +254,34 @@ void CheckCopyIn(const Local& dst, const uint8_t* base, const uint8_t* src, cons
   }
 }
 
+// Zeros fill each row's last block. GM may be read up to `end`.
+template <int64_t kRows>
+EMULATOR_INLINE void CopyRowsIn(uint8_t* to, int64_t row_step, int64_t strip_step,
+                                const uint8_t* from, int64_t pitch, int64_t bytes,
+                                const uint8_t* end) {
+  using Block = simd::VectorOf<int8_t, kBlockBytes>::Type;
+  int64_t done = 0;
+  for (; done + kBlockBytes <= bytes; done += kBlockBytes, to += strip_step) {
+#pragma GCC unroll 4
+    for (int64_t row = 0; row < kRows; ++row) {
+      PrefetchLine<false>(from + row * pitch + done, 8 * pitch);
+      std::memcpy(to + row * row_step, from + row * pitch + done, kBlockBytes);
+    }
+  }
+  if (done == bytes) return;
+  static constexpr int32_t kOnesThenZeros[16] = {-1, -1, -1, -1, -1, -1, -1, -1};
+  const auto kept = simd::Load<Block>(reinterpret_cast<const uint8_t*>(kOnesThenZeros) +
+                                      kBlockBytes - (bytes - done));
+  for (int64_t row = 0; row < kRows; ++row, from += pitch, to += row_step) {
+    if (end - from >= done + kBlockBytes) {
+      simd::Store(to, simd::Load<Block>(from + done) & kept);
+    } else {
+      std::memset(to, 0, kBlockBytes);
+      CopyShort<kBlockBytes / 2>(to, from + done, bytes - done);
+    }
+  }
+}
+
 // Stores `count` floats, at most 16, as kType.
 template <Type kType>
 EMULATOR_INLINE void StoreSums(uint8_t* to, const uint8_t* from, int64_t count) {
@@ -386,16 +337,15 @@ void CopyIn(Local dst, const uint8_t* base, const uint8_t* src, const AscendC::N
   const int64_t row_step = params.dstNzNStride * kBlockBytes;
   for (int64_t matrix = 0; matrix < matrices.count; ++matrix) {
     const uint8_t* from = src + matrix * matrices.global_pitch;
-    for (int64_t row = 0, rows = params.nValue; row < rows; ++row, from += pitch) {
-      uint8_t* to = dst.data + matrix * matrices.local_pitch + row * row_step;
-      if (pitch != bytes) Prefetch<false>(from, 4 * pitch, bytes);
-      int64_t done = 0;
-      for (; done + kBlockBytes <= bytes; done += kBlockBytes, to += strip_step)
-        std::memcpy(to, from + done, kBlockBytes);
-      if (done == bytes) continue;
-      std::memset(to, 0, kBlockBytes);
-      CopyShort<kBlockBytes / 2>(to, from + done, bytes - done);
-    }
+    const uint8_t* end = from + (params.nValue - 1) * pitch + bytes;
+    uint8_t* to = dst.data + matrix * matrices.local_pitch;
+    // Strips often share a set of the CPU's cache, so each gets whole lines at once.
+    constexpr int64_t kRows = 4;
+    int64_t left = params.nValue;
+    for (; left >= kRows; left -= kRows, from += kRows * pitch, to += kRows * row_step)
+      CopyRowsIn<kRows>(to, row_step, strip_step, from, pitch, bytes, end);
+    for (; left > 0; --left, from += pitch, to += row_step)
+      CopyRowsIn<1>(to, row_step, strip_step, from, pitch, bytes, end);
   }
 }
 
@@ -478,9 +428,11 @@ void Load(Local dst, Local src, const AscendC::LoadData2DParamsV2& params, Site 
       params.kStep,
       src.size};
   if constexpr (kStrict) {
-    const uint8_t* taints = nullptr;
-    for (int64_t strip = load.strips; strip-- > 0;)
-      taints = Core::Current().Read(load.src.Block(0, strip), load.bands * kFractalBytes);
+    Fractals taints = load.src;
+    for (int64_t strip = load.strips; strip-- > 0;) {
+      taints.data = const_cast<uint8_t*>(
+          Core::Current().Read(load.src.Block(0, strip), load.bands * kFractalBytes));
+    }
     load.MoveTaints(taints);
     return load.Run();
   }
@@ -494,7 +446,7 @@ void Discard(const Buffer& operand) {
     load.reset();
 }
 
-// Expands the image into a matrix in NZ, which then takes the way of a 2-D load.
+// Unfolds the image into a matrix, which then takes the way of a 2-D load.
 void LoadImage(Local dst, Local src, const ImageParams& params, Site site) {
   if constexpr (kStrict) CheckImageFields(params, src.size, site);
   const ImageMatrix matrix(params, src.size);
@@ -509,47 +461,28 @@ void LoadImage(Local dst, Local src, const ImageParams& params, Site site) {
       Refuse(site, "chip", "this load needs SetLoadDataRepeatWithStride with a dstStride of ",
              WholeFractals(dst_rows) / kFractalRows);
     }
-    StartLoad(dst, src, static_cast<double>(taken) * matrix.Cycles(dst.space), site);
+    StartLoad(
+        dst, src,
+        static_cast<double>(taken) * matrix.Cycles(LoadCycles(dst.space) - LoadCycles(Space::kL0A)),
+        site);
   }
   Flush(DeferredLoad(dst.space));
-  struct alignas(kCacheLine) Fractal {
-    uint8_t bytes[kFractalBytes];
-  };
-  thread_local std::array<std::vector<Fractal>, 2> expanded;
-  std::vector<Fractal>& memory = expanded[dst.space == Space::kL0B ? 1 : 0];
-  memory.resize(std::max<size_t>(memory.size(), rows / kFractalRows * strips));
-  std::vector<uint8_t> taints(kStrict ? rows * strips * kBlockBytes : 0, kNeverWritten);
-  const int64_t step = params.strideW * kBlockBytes;
-  for (int64_t strip = 0; strip < taken; ++strip) {
-    matrix.ForEachRun(strip, [&](int64_t row, int64_t count, int64_t pixel) {
-      const int64_t offset = (strip * rows + row) * kBlockBytes;
-      const auto copy = [&](uint8_t* to, const uint8_t* from) {
-        if (pixel < 0) {
-          for (int64_t i = 0; i < count; ++i) std::memset(to + i * kBlockBytes, 0, kBlockBytes);
-          return;
-        }
-        int64_t i = 0;
-        for (; step == kBlockBytes && i + 2 <= count; i += 2)
-          std::memcpy(to + i * kBlockBytes, from + i * kBlockBytes, 2 * kBlockBytes);
-        for (; i < count; ++i) std::memcpy(to + i * kBlockBytes, from + i * step, kBlockBytes);
-      };
-      const uint8_t* from = src.data + std::max<int64_t>(pixel, 0) * kBlockBytes;
-      if constexpr (kStrict) {
-        copy(&taints[offset],
-             pixel < 0 ? nullptr : Core::Current().Read(from, (count - 1) * step + kBlockBytes));
-      }
-      copy(memory.front().bytes + offset, from);
-    });
-  }
-  Placement load = {Fractals::Nz(dst.data, dst_rows), Fractals::Nz(memory.front().bytes, rows),
-                    rows / kFractalRows, strips, src.size};
-  load.src.transposed = transposed;
+  thread_local Unfolded unfolded;
+  if (dst.space == Space::kL0B) Flush(DeferredLoad(Space::kL0A));
+  Placement load = {Fractals::Nz(dst.data, dst_rows),
+                    {nullptr, 0, 0, transposed, &unfolded},
+                    rows / kFractalRows,
+                    strips,
+                    src.size};
   if (!kRegBase && dst.space == Space::kL0A)
     load.dst = Fractals::Zz(dst.data, transposed ? Strips(rows, src.size) : strips);
   if constexpr (kStrict) {
-    load.MoveTaints(taints.data());
-    return load.Run();
+    thread_local Scratch taints;
+    matrix.Unfold(unfolded, src.data, /*taints=*/true);
+    load.MoveTaints(WrittenOut(load.src, taints, kNeverWritten));
   }
+  matrix.Unfold(unfolded, src.data);
+  if (kStrict || dst.space == Space::kL0B) return load.Run();
   DeferredLoad(dst.space) = load;
 }
 

@@ -1,5 +1,5 @@
-// L0C already has the layout that a micro-kernel wants, and so has a float A in NZ. A BLAS would
-// have to be handed copies of all three operands, and would then pack them again.
+// L0C already has the layout that a micro-kernel wants, and A is read where it lies, even as an
+// image. A BLAS would have to be handed copies of all three operands, and would pack them again.
 #include "emulator/matmul.h"
 
 #include <algorithm>
@@ -17,7 +17,7 @@ namespace {
 
 constexpr int64_t kStrip = 8;  // Words in 32 bytes.
 // Products are added in runs of this many words, so that no chain of roundings is long.
-constexpr int64_t kRun = 128;
+constexpr int64_t kRun = 256;
 
 constexpr uint32_t kVectorBytes = kStrict ? 16 : simd::kBytes;
 using Vector = simd::VectorOf<float, kVectorBytes>::Type;
@@ -29,63 +29,39 @@ constexpr int64_t kPanelColumns = kLanes == 16 ? 32 : 16;
 // transposed, columns.
 struct Words {
   const float* data;
-  int64_t width;  // Of a strip. Only a transposed one has any but kStrip.
+  int64_t width;  // Of a strip: kStrip, or twice that.
   int64_t step;
   int64_t size;
   bool transposed;
 
-  int64_t Offset(int64_t index, int64_t term) const {
+  const float* At(int64_t index, int64_t term) const {
     const auto column = static_cast<uint64_t>(transposed ? index : term);
     const uint64_t strip = width == kStrip ? column / kStrip : column / (2 * kStrip);
-    return static_cast<int64_t>(strip * (step - width) + column) +
-           (transposed ? term : index) * width;
+    return data + strip * (step - width) + column + (transposed ? term : index) * width;
   }
-  const float* At(int64_t index, int64_t term) const { return data + Offset(index, term); }
 };
 
-struct alignas(64) Line {
-  float words[16];
-};
-
-float* Room(std::vector<Line>& memory, int64_t words) {
-  memory.resize(std::max<size_t>(memory.size(), words / 16 + 1));
-  return memory.front().words;
-}
-
-// One fractal. Its left halves go to `to` and its right halves `half_step` further.
-void Widen(float* to, int64_t pitch, int64_t half_step, const uint8_t* from, Type type) {
-  float wide[kFractalRows * 2 * kStrip];
-  float* into = half_step == kStrip ? to : wide;
-  for (int64_t i = 0; i < kFractalRows * 2 * kStrip; i += simd::kLanes) {
-    const auto narrow = simd::Load<simd::U16>(from + 2 * i);
-    type == Type::kHalf ? simd::Store(into + i, simd::FromHalf(narrow))
-                        : simd::Store(into + i, simd::ZeroExtend(narrow) << 16);
-  }
-  for (int64_t row = 0; row < kFractalRows && into == wide; ++row, to += pitch) {
-    std::memcpy(to, wide + row * 2 * kStrip, kBlockBytes);
-    std::memcpy(to + half_step, wide + (row * 2 + 1) * kStrip, kBlockBytes);
-  }
-}
-
-Words AsFloats(const Fractals& matrix, Type type, int64_t size, int64_t k,
-               std::vector<Line>& memory) {
+Words AsFloats(const Fractals& matrix, Type type, int64_t size, int64_t k, Scratch& memory) {
   const bool transposed = matrix.transposed;
   if (type == Type::kFloat && matrix.band_step == kFractalBytes) {
     return {reinterpret_cast<float*>(matrix.data), kStrip, matrix.strip_step / 4, size, transposed};
   }
   const int64_t rows = WholeFractals(transposed ? k : size);
   const int64_t columns = transposed ? WholeFractals(size) : k;
-  const int64_t each = type == Type::kFloat ? kStrip : 2 * kStrip;
-  const int64_t width = transposed ? each : kStrip;
-  float* copy = Room(memory, rows * WholeFractals(columns));
-  for (int64_t column = 0; column < columns; column += each) {
-    for (int64_t row = 0; row < rows; row += kFractalRows) {
-      float* to = copy + column * rows + row * width;
-      const uint8_t* from = matrix.Block(row, column / each);
+  const int64_t width = type == Type::kFloat ? kStrip : 2 * kStrip;
+  auto* copy = memory.Room<float>(rows * WholeFractals(columns));
+  float* to = copy;
+  for (int64_t strip = 0; strip * width < columns; ++strip) {
+    for (int64_t row = 0; row < rows; row += kFractalRows, to += kFractalRows * width) {
+      const uint8_t* from = matrix.Block(row, strip);
       if (type == Type::kFloat) {
         std::memcpy(to, from, kFractalBytes);
-      } else {
-        Widen(to, width, transposed ? kStrip : rows * kStrip, from, type);
+        continue;
+      }
+      for (int64_t i = 0; i < kFractalRows * width; i += simd::kLanes) {
+        const auto narrow = simd::Load<simd::U16>(from + 2 * i);
+        type == Type::kHalf ? simd::Store(to + i, simd::FromHalf(narrow))
+                            : simd::Store(to + i, simd::ZeroExtend(narrow) << 16);
       }
     }
   }
@@ -114,11 +90,11 @@ bool IsSafeInPairs(const Fractals& matrix, int64_t size, int64_t k) {
   return _mm512_cmplt_epu16_mask(least, _mm512_set1_epi16(2 * kLeast - 1)) == 0;
 }
 
-Words AsPairs(const Fractals& matrix, int64_t size, int64_t k, std::vector<Line>& memory) {
+Words AsPairs(const Fractals& matrix, int64_t size, int64_t k, Scratch& memory) {
   if (!matrix.transposed) return AsFloats(matrix, Type::kFloat, size, k / 2, memory);
   using Halves = simd::VectorOf<uint16_t, 64>::Type;
   const Halves numbers = reinterpret_cast<Halves>(simd::LaneNumbers() * 0x10001 + 0x100000);
-  float* copy = Room(memory, (k / 2 + 2 * kStrip) * WholeFractals(size));
+  auto* copy = memory.Room<float>((k / 2 + 2 * kStrip) * WholeFractals(size));
   float* to = copy;
   for (int64_t strip = 0; strip * 2 * kStrip < size; ++strip) {
     const uint8_t* from = matrix.Block(0, strip);
@@ -148,61 +124,75 @@ EMULATOR_INLINE void MultiplyAdd(Lanes& sum, Lanes row, Factor factor) {
   sum += row * factor;
 }
 
-// Bit i is set where term `first` + i is zero all through the operand.
-uint32_t ZeroTerms(const Words& operand, int64_t first) {
+// The left operand. Its word (row, term) is at data + rows[row] + terms[term].
+struct Left {
+  const float* data;
+  int32_t* rows;  // With room for four more.
+  int32_t* terms;
+  int64_t size;
+  bool transposed;
+  // Few channels leave lanes of zeros in the last strip of the matrix, or plane of the image.
+  int64_t last_strip;
+  int64_t width;
+  uint32_t zero_lanes;
+
+  bool IsZero(int32_t channel) const {
+    return channel >= last_strip && (zero_lanes >> (channel & (width - 1)) & 1) != 0;
+  }
+};
+
+// A bit for each lane that is zero in all the rows of a strip, or none if the lane `last` is not.
+uint32_t ZeroLanes(const float* strip, int64_t rows, int64_t width, int64_t last) {
   using Bits = simd::VectorOf<uint32_t, kBlockBytes>::Type;
-  Bits any = {};
-  if (operand.transposed) {
-    for (int64_t i = 0; i < kStrip; ++i) {
-      Bits row = {};
-      for (int64_t index = 0; index < operand.size; index += kStrip)
-        row |= simd::Load<Bits>(operand.At(index, first + i));
-      for (int64_t lane = 0; lane < kStrip; ++lane) any[i] |= row[lane];
+  Bits any[2] = {};
+  for (int64_t row = 0; row < rows;) {
+    for (const int64_t end = std::min(row + kFractalRows, rows); row < end; ++row) {
+      any[0] |= simd::Load<Bits>(strip + row * width);
+      any[1] |= simd::Load<Bits>(strip + (row + 1) * width - kStrip);
     }
-  } else {
-    const float* from = operand.At(0, first);
-    // Whole fractals have room for the last four rows, which can only hide a zero.
-    Bits rows[4] = {};
-    for (int64_t row = 0; row < operand.size; row += 4) {
-#pragma GCC unroll 4
-      for (int64_t i = 0; i < 4; ++i) rows[i] |= simd::Load<Bits>(from + (row + i) * kStrip);
-    }
-    any = rows[0] | rows[1] | rows[2] | rows[3];
+    if (Bits{last < kStrip ? any[0] : any[1]}[last % kStrip] != 0) return 0;
   }
   uint32_t zeros = 0;
-  for (int64_t i = 0; i < kStrip; ++i) zeros |= (any[i] == 0 ? 1U : 0U) << i;
+  for (int64_t i = 0; i < width; ++i) zeros |= (any[i / kStrip][i % kStrip] == 0 ? 1U : 0U) << i;
   return zeros;
 }
 
-// Where one term lies in a, and in a panel of b.
-struct Term {
-  int32_t a;
-  int32_t b;
-};
-
-// Leaves out the terms that are zero in both operands, as the ends of strips often are.
-int64_t ListTerms(Term* terms, const Words& a, const Words& b, int64_t first, int64_t depth) {
-  int64_t count = 0;
-  for (int64_t done = 0; done < depth; done += kStrip) {
-    const int64_t last = first + done + kStrip - 1;
-    const bool likely =
-        done + kStrip <= depth && !a.transposed &&
-        (simd::Load<uint32_t>(a.At(0, last)) | simd::Load<uint32_t>(b.At(0, last))) == 0;
-    const uint32_t zeros = likely ? ZeroTerms(a, first + done) & ZeroTerms(b, first + done) : 0;
-    const int64_t origin = a.Offset(0, first + done);
-    for (int64_t i = 0; i < std::min(kStrip, depth - done); ++i) {
-      terms[count] = {static_cast<int32_t>(origin + i * (a.transposed ? a.width : 1)),
-                      static_cast<int32_t>((done + i) * kPanelColumns)};
-      count += 1 - (zeros >> i & 1);
-    }
+// `words` are those of the matrix, or of the image that it is unfolded from.
+Left LeftOf(const Words& words, const Unfolded* image, bool transposed, int64_t m, int64_t k) {
+  thread_local std::array<Scratch, 2> memory;
+  const int64_t width = words.width;
+  const int64_t pixel_count = transposed ? k : m;
+  const int64_t channel_count = transposed ? m : k;
+  auto* pixels = memory[0].Room<int32_t>(pixel_count + 4);
+  auto* channels = memory[1].Room<int32_t>(channel_count + 4 * kStrip);
+  // A product of one row is given two.
+  const int64_t listed =
+      image != nullptr ? std::min(pixel_count, static_cast<int64_t>(image->rows.size())) : 0;
+  for (int64_t i = 0; i < listed; ++i) pixels[i] = image->rows[i] * static_cast<int32_t>(width);
+  for (int64_t i = listed; i < pixel_count; ++i)
+    pixels[i] = image != nullptr ? 0 : static_cast<int32_t>(i * width);
+  for (int64_t first = 0, strip = 0; first < channel_count; first += width, ++strip) {
+    const int64_t offset = image != nullptr ? image->strips[strip] * width : strip * words.step;
+    for (int64_t i = 0; i < 2 * kStrip; ++i) channels[first + i] = static_cast<int32_t>(offset + i);
   }
-  return count;
+  const int64_t last = channels[channel_count - 1];
+  const int64_t last_strip = last / words.step * words.step;
+  const uint32_t zeros = ZeroLanes(
+      words.data + last_strip, image != nullptr ? image->pixels : pixel_count, width, last % width);
+  return {words.data,
+          transposed ? channels : pixels,
+          transposed ? pixels : channels,
+          m,
+          transposed,
+          last_strip,
+          width,
+          zeros};
 }
 
 // Lays 16 columns of the product out as rows of the panel, one for each of `depth` terms.
 void Pack(float* panel, const Words& b, int64_t column, int64_t term, int64_t depth) {
-  const float* from = b.At(column, term);
   if (b.transposed) {
+    const float* from = b.At(column, term);
     const int64_t second = b.width == kStrip ? b.step : kStrip;
     for (int64_t i = 0; i < depth; ++i, from += b.width, panel += kPanelColumns) {
       std::memcpy(panel, from, kBlockBytes);
@@ -210,40 +200,66 @@ void Pack(float* panel, const Words& b, int64_t column, int64_t term, int64_t de
     }
     return;
   }
-  for (int64_t done = 0; done < depth; done += kStrip, from += b.step) {
+  for (int64_t done = 0; done < depth; done += kStrip) {
     TransposeRepeat({reinterpret_cast<uint8_t*>(panel + done * kPanelColumns), kBlockBytes,
                      kPanelColumns * sizeof(float)},
-                    reinterpret_cast<const uint8_t*>(from), kBlockBytes);
+                    reinterpret_cast<const uint8_t*>(b.At(column, term + done)),
+                    b.width * static_cast<int64_t>(sizeof(float)));
   }
+}
+
+// Drops the terms that are zero in both operands from a panel, and lists the others.
+int64_t DropZeros(float* panel, int32_t* kept, const Left& a, const int32_t* terms, int64_t depth,
+                  int64_t columns) {
+  int64_t count = 0;
+  for (int64_t i = 0; i < depth; ++i) {
+    const float* row = panel + i * kPanelColumns;
+    uint32_t any = a.IsZero(terms[i]) ? 0 : 1;
+    for (int64_t j = 0, end = any != 0 ? 0 : columns; j < end; ++j)
+      any |= simd::Load<uint32_t>(row + j);
+    if (any == 0) continue;
+    std::memmove(panel + count * kPanelColumns, row, kPanelColumns * sizeof(float));
+    kept[count++] = terms[i];
+  }
+  return count;
 }
 
 // Some terms of the product, for some of its columns.
 struct Panel {
   float* c;
   int64_t c_step;  // Between its strips.
-  const Words& a;
+  const Left& a;
   const float* b;
-  const Term* terms;
+  const int32_t* terms;
   int64_t count;
   bool accumulate;
 };
 
-// A transposed a has its kHeight rows side by side in one strip.
-template <int kHeight, int kVectors, bool kTransposed, bool kPairs>
+// Keeps an address in a register of its own. The compiler would otherwise add it up for each term.
+EMULATOR_INLINE const float* Pinned(const float* address) {
+  asm("" : "+r"(address));
+  return address;
+}
+
+template <int kHeight, int kVectors, bool kPairs>
 EMULATOR_INLINE void MultiplyRows(const Panel& panel, int64_t first) {
   Vector sums[kHeight][kVectors] = {};
-  const float* rows = panel.a.At(first, 0);
-  for (const Term *term = panel.terms, *end = term + panel.count; term != end; ++term) {
-    const float* a = rows + term->a;
+  const float* rows[kHeight];
+#pragma GCC unroll 12
+  for (int64_t row = 0; row < kHeight; ++row)
+    rows[row] = Pinned(panel.a.data + panel.a.rows[first + row]);
+  const float* factors = panel.b;
+#pragma GCC unroll 2
+  for (const int32_t *term = panel.terms, *end = term + panel.count; term != end; ++term) {
     Vector b[kVectors];
 #pragma GCC unroll 4
-    for (int64_t v = 0; v < kVectors; ++v)
-      b[v] = simd::Load<Vector>(panel.b + term->b + v * kLanes);
+    for (int64_t v = 0; v < kVectors; ++v) b[v] = simd::Load<Vector>(factors + v * kLanes);
+    factors += kPanelColumns;
 #pragma GCC unroll 12
     for (int64_t row = 0; row < kHeight; ++row) {
 #pragma GCC unroll 4
       for (int64_t v = 0; v < kVectors; ++v)
-        MultiplyAdd<kPairs>(sums[row][v], b[v], a[row * (kTransposed ? 1 : kStrip)]);
+        MultiplyAdd<kPairs>(sums[row][v], b[v], rows[row][*term]);
     }
   }
   float* c = panel.c + first * kFractalRows;
@@ -259,47 +275,51 @@ EMULATOR_INLINE void MultiplyRows(const Panel& panel, int64_t first) {
   }
 }
 
-template <int kColumns, bool kTransposed, bool kPairs>
+template <int kColumns, bool kPairs>
 void MultiplyPanel(const Panel& panel) {
   constexpr int kVectors = std::max(kColumns / kLanes, 1);
-  constexpr int kMost = std::clamp(kSums / kVectors, 4, 12);
-  constexpr int kRows = kTransposed ? (kMost >= 8 ? 8 : 4) : kMost;
+  // Each row takes a general register too.
+  constexpr int kRows = std::clamp(kSums / kVectors, 4, kVectors == 1 ? 8 : 10);
   const int64_t rows = panel.a.size;  // Whole fractals have room for one more.
   int64_t row = 0;
   // Two blocks of four rows are quicker than one of six and one of two.
   const int64_t spared = kRows == 6 && (rows + 1) % 6 / 2 == 1 ? kRows : 0;
   for (; row + kRows + spared <= rows + 1; row += kRows)
-    MultiplyRows<kRows, kVectors, kTransposed, kPairs>(panel, row);
-  for (; kRows > 4 && row + 4 <= rows + 1; row += 4)
-    MultiplyRows<4, kVectors, kTransposed, kPairs>(panel, row);
-  for (; row < rows; row += 2) MultiplyRows<2, kVectors, kTransposed, kPairs>(panel, row);
+    MultiplyRows<kRows, kVectors, kPairs>(panel, row);
+  for (; kRows > 4 && row + 4 <= rows + 1; row += 4) MultiplyRows<4, kVectors, kPairs>(panel, row);
+  for (; row < rows; row += 2) MultiplyRows<2, kVectors, kPairs>(panel, row);
 }
 
 // With few columns, the lanes take terms instead. `k` is whole strips of an a that is not
 // transposed.
 template <int kColumns, bool kPairs>
-void MultiplyFewColumns(float* c, const Words& a, const Words& b, int64_t k, bool accumulate) {
+void MultiplyFewColumns(float* c, const Left& a, const Words& b, int64_t k, bool accumulate) {
   using Strip = simd::VectorOf<float, kBlockBytes>::Type;
-  constexpr int kRows = kColumns > 2 && kSums < 16 ? 2 : 4;
-  thread_local std::vector<Line> memory;
-  float* columns = Room(memory, k * kColumns);  // As [strip][column][term].
-  for (int64_t term = 0; term < k; ++term) {
-    for (int64_t j = 0; j < kColumns; ++j)
-      columns[(term / kStrip * kColumns + j) * kStrip + term % kStrip] = *b.At(j, term);
+  constexpr int kRows = kColumns == 4 && kSums < 16 ? 3 : 4;
+  thread_local Scratch memory;
+  auto* columns = memory.Room<float>(k * kColumns);  // As [strip][column][term].
+  const int64_t term_step = b.transposed ? b.width : 1;
+  for (int64_t i = 0; i < k / kStrip * kColumns; ++i) {
+    const float* from = b.At(i % kColumns, i / kColumns * kStrip);
+    for (int64_t term = 0; term < kStrip; ++term)
+      columns[i * kStrip + term] = from[term * term_step];
   }
-  for (int64_t row = 0; row < a.size; row += kRows, c += kRows * kFractalRows) {
+  for (int64_t first = 0; first < a.size; first += kRows, c += kRows * kFractalRows) {
     Strip sums[kRows][kColumns] = {};
-    const float* from = a.At(row, 0);
-    for (int64_t term = 0; term < k; term += kStrip, from += a.step) {
+    const float* rows[kRows];
+#pragma GCC unroll 4
+    for (int64_t row = 0; row < kRows; ++row) rows[row] = Pinned(a.data + a.rows[first + row]);
+    for (int64_t term = 0; term < k; term += kStrip) {
 #pragma GCC unroll 16
       for (int64_t i = 0; i < int64_t{kRows} * kColumns; ++i) {
-        MultiplyAdd<kPairs>(sums[i / kColumns][i % kColumns],
-                            simd::Load<Strip>(from + i / kColumns * kStrip),
-                            simd::Load<Strip>(columns + term * kColumns + i % kColumns * kStrip));
+        MultiplyAdd<kPairs>(sums[i % kRows][i / kRows],
+                            simd::Load<Strip>(rows[i % kRows] + a.terms[term]),
+                            simd::Load<Strip>(columns + term * kColumns + i / kRows * kStrip));
       }
     }
 #pragma GCC unroll 16
     for (int64_t i = 0; i < int64_t{kRows} * kColumns; ++i) {
+      if (first + i / kColumns >= a.size) continue;
       const Strip sum = sums[i / kColumns][i % kColumns];
       const auto half = simd::HalfOf<float, 0>(sum) + simd::HalfOf<float, 1>(sum);
       float& to = c[i / kColumns * kFractalRows + i % kColumns];
@@ -308,81 +328,56 @@ void MultiplyFewColumns(float* c, const Words& a, const Words& b, int64_t k, boo
   }
 }
 
-template <bool kTransposed, bool kPairs>
-void MultiplyWords(float* c, const Words& a, const Words& b, int64_t k, bool accumulate) {
-  if (!kTransposed && b.size <= 4 && k % kStrip == 0 && k <= kStrip * kRun) {
+template <bool kPairs>
+void MultiplyWords(float* c, const Left& a, const Words& b, int64_t k, bool accumulate) {
+  std::fill_n(a.rows + a.size, 4, a.rows[0]);
+  if (!a.transposed && b.size <= 4 && k % kStrip == 0 && k <= kStrip * kRun / 2) {
     constexpr std::array kByColumns = {MultiplyFewColumns<1, kPairs>, MultiplyFewColumns<2, kPairs>,
                                        MultiplyFewColumns<3, kPairs>,
                                        MultiplyFewColumns<4, kPairs>};
     return kByColumns[b.size - 1](c, a, b, k, accumulate);
   }
   alignas(64) float packed[kRun * kPanelColumns];
-  Term terms[kRun + 1];
+  int32_t kept[kRun];
   const int64_t height = WholeFractals(a.size);
   for (int64_t done = 0; done < k; done += kRun) {
     const int64_t depth = std::min(kRun, k - done);
-    const int64_t count = ListTerms(terms, a, b, done, depth);
     for (int64_t column = 0; column < b.size; column += kPanelColumns) {
       const int64_t columns = std::min(b.size - column, kPanelColumns);
       for (int64_t i = 0; i < columns; i += kFractalRows)
         Pack(packed + i, b, column + i, done, depth);
-      const Panel panel = {c + column * height,   height * kFractalRows, a, packed, terms, count,
-                           accumulate || done > 0};
-      (2 * columns > kPanelColumns ? MultiplyPanel<kPanelColumns, kTransposed, kPairs>
-                                   : MultiplyPanel<kPanelColumns / 2, kTransposed, kPairs>)(panel);
+      Panel panel = {c + column * height,   height * kFractalRows, a, packed, a.terms + done, depth,
+                     accumulate || done > 0};
+      if (!a.transposed && a.zero_lanes != 0) {
+        panel.count = DropZeros(packed, kept, a, panel.terms, depth, columns);
+        panel.terms = kept;
+      }
+      (2 * columns > kPanelColumns ? MultiplyPanel<kPanelColumns, kPairs>
+                                   : MultiplyPanel<kPanelColumns / 2, kPairs>)(panel);
     }
   }
 }
 
-// A transposed image of few channels is mostly rows of zeros, which fill its strips up. Lists the
-// other rows and one of those, and says for each row which of the listed ones it equals.
-bool ListRows(const Words& a, int64_t k, std::vector<int64_t>& listed,
-              std::vector<int64_t>& places) {
-  using Bits = simd::VectorOf<uint32_t, kBlockBytes>::Type;
-  for (int64_t term = 0; term < k; term += kStrip) {
-    if (simd::Load<uint32_t>(a.At(std::min(a.width, a.size) - 1, term)) != 0) return false;
-  }
-  listed.clear();
-  places.resize(a.size);
-  int64_t zeros = -1;
-  for (int64_t first = 0; first < a.size; first += kStrip) {
-    Bits any = {};
-    const float* from = a.At(first, 0);
-    for (int64_t term = 0; term < k; ++term) any |= simd::Load<Bits>(from + term * a.width);
-    for (int64_t row = first; row < std::min(first + kStrip, a.size); ++row) {
-      const bool is_zero = any[row - first] == 0;
-      places[row] = is_zero && zeros >= 0 ? zeros : static_cast<int64_t>(listed.size());
-      if (!is_zero || zeros < 0) listed.push_back(row);
-      if (is_zero) zeros = places[row];
-    }
-  }
-  return 3 * static_cast<int64_t>(listed.size()) <= 2 * a.size;
-}
-
+// A transposed image of few channels is mostly rows of zeros. One of them then stands for all.
 template <bool kPairs>
-void Multiply(float* c, const Words& a, const Words& b, int64_t k, bool accumulate) {
-  if (!a.transposed) return MultiplyWords<false, kPairs>(c, a, b, k, accumulate);
-  thread_local std::vector<int64_t> listed, places;
-  if (!ListRows(a, k, listed, places)) return MultiplyWords<true, kPairs>(c, a, b, k, accumulate);
-  thread_local std::vector<Line> row_memory, sum_memory;
-  const auto count = static_cast<int64_t>(listed.size());
-  const int64_t height = WholeFractals(count);
-  float* rows = Room(row_memory, height * WholeFractals(k));
-  float* sums = Room(sum_memory, height * WholeFractals(b.size));
-  for (int64_t row = 0; row < count; ++row) {
-    const float* from = a.At(listed[row], 0);
-    for (int64_t term = 0; term < k; term += kStrip) {
-      float* to = rows + term * height + row * kStrip;
-      // Every operand has room for its last strip of terms.
-#pragma GCC unroll 8
-      for (int64_t i = 0; i < kStrip; ++i, from += a.width) to[i] = *from;
-    }
-  }
-  MultiplyWords<false, kPairs>(sums, {rows, kStrip, height * kStrip, count, false}, b, k, false);
+void Multiply(float* c, const Left& a, const Words& b, int64_t k, bool accumulate) {
+  const auto is_zero = [&](int32_t row) { return a.IsZero(row); };
+  if (!a.transposed || a.zero_lanes == 0 ||
+      5 * std::count_if(a.rows, a.rows + a.size, is_zero) < a.size)
+    return MultiplyWords<kPairs>(c, a, b, k, accumulate);
+  thread_local Scratch row_memory, sum_memory;
+  Left fewer = a;
+  fewer.rows = row_memory.Room<int32_t>(a.size + 4);
+  fewer.rows[0] = *std::find_if(a.rows, a.rows + a.size, is_zero);
+  fewer.size = std::remove_copy_if(a.rows, a.rows + a.size, fewer.rows + 1, is_zero) - fewer.rows;
+  const int64_t height = WholeFractals(fewer.size);
+  auto* sums = sum_memory.Room<float>(height * WholeFractals(b.size));
+  MultiplyWords<kPairs>(sums, fewer, b, k, false);
   for (int64_t column = 0; column < b.size; column += kFractalRows) {
     float* to = c + column * WholeFractals(a.size);
-    for (int64_t row = 0; row < a.size; ++row) {
-      const float* from = sums + column * height + places[row] * kFractalRows;
+    for (int64_t row = 0, place = 0; row < a.size; ++row) {
+      const float* from =
+          sums + column * height + (is_zero(a.rows[row]) ? 0 : ++place) * kFractalRows;
       for (int64_t i = 0; i < kFractalRows; i += kLanes, to += kLanes) {
         const auto sum = simd::Load<Vector>(from + i);
         simd::Store(to, accumulate ? simd::Load<Vector>(to) + sum : sum);
@@ -395,16 +390,26 @@ void Multiply(float* c, const Words& a, const Words& b, int64_t k, bool accumula
 
 void MultiplyFractals(float* c, const Fractals& a, const Fractals& b, Type type, int64_t m,
                       int64_t n, int64_t k, bool accumulate) {
-  thread_local std::vector<Line> a_copy;
-  thread_local std::vector<Line> b_copy;
+  thread_local Scratch a_copy, b_copy;
+  const Unfolded* image = a.unfolded;
+  // What is stored of a.
+  const Fractals& stored = image != nullptr ? image->image : a;
+  const int64_t size = image != nullptr ? image->pixels : m;
+  const int64_t depth =
+      image != nullptr ? image->planes * (type == Type::kFloat ? kStrip : 2 * kStrip) : k;
 #ifdef EMULATOR_MAY_MULTIPLY_PAIRS
   if (type == Type::kBfloat16 && k % 2 == 0 && __builtin_cpu_supports("avx512bf16") &&
-      IsSafeInPairs(a, m, k) && IsSafeInPairs(b, n, k)) {
-    return Multiply<true>(c, AsPairs(a, m, k, a_copy), AsPairs(b, n, k, b_copy), k / 2, accumulate);
+      IsSafeInPairs(stored, size, depth) && IsSafeInPairs(b, n, k)) {
+    thread_local Scratch written;  // Pairs of pixels must be interleaved.
+    const Left left =
+        a.transposed
+            ? LeftOf(AsPairs(WrittenOut(a, written), m, k, a_copy), nullptr, true, m, k / 2)
+            : LeftOf(AsPairs(stored, size, depth, a_copy), image, false, m, k / 2);
+    return Multiply<true>(c, left, AsPairs(b, n, k, b_copy), k / 2, accumulate);
   }
 #endif
-  Multiply<false>(c, AsFloats(a, type, m, k, a_copy), AsFloats(b, type, n, k, b_copy), k,
-                  accumulate);
+  Multiply<false>(c, LeftOf(AsFloats(stored, type, size, depth, a_copy), image, a.transposed, m, k),
+                  AsFloats(b, type, n, k, b_copy), k, accumulate);
 }
 
 }  // namespace emulator::cube

@@ -473,7 +473,11 @@ class CubeSearch {
 
   // For each fractal. Im2col is slower at a stride, and where a fractal spans rows of the patch.
   double LeftLoad(bool im2col) const {
-    if (chip_.is_host) return (im2col ? 32 : 0) + (size_ == 2 ? 32 : 12);
+    if (chip_.is_host) {  // It copies an image once for all the taps.
+      const Cut(&cuts)[3] = trial_.cuts;
+      const double image = Real(box_pixels_) / Real(pixels_ * cuts[1].taps * cuts[2].taps);
+      return im2col ? 4 + image * (size_ == 2 ? 64 : 32) : (size_ == 2 ? 32 : 12);
+    }
     if (!im2col) return 2;
     const int64_t stride = trial_.cuts[2].stride;
     const int64_t width = trial_.cuts[2].patch;
