@@ -98,7 +98,8 @@ Chip Host(std::string_view vectors, const CoreCosts& costs) {
   chip.vector_cores = chip.cube_cores = 32;
   chip.mhz = 3000;
   chip.ub_bytes = 512 * kKiB;
-  chip.l0_bytes = chip.l0c_bytes = 128 * kKiB;
+  chip.l0c_bytes = 128 * kKiB;
+  chip.l0_bytes = 512 * kKiB;  // Operands are read in L1, so this is seldom touched.
   chip.regbase = chip.is_host = true;
   chip.costs = &costs;
   return chip;

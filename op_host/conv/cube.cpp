@@ -280,7 +280,9 @@ class CubeSearch {
     tile.m = m;
     tile.n = n;
     tile.sum_buffers = !chip_.is_host && 2 * tile.SumBytes() <= chip_.l0c_bytes ? 2 : 1;
-    const int64_t room = chip_.l0_bytes / tile.operand_buffers / size_ / std::max(m, n);
+    // A CPU reads a plain matrix again for every 16 columns, so it must stay in the cache.
+    const int64_t bytes = chip_.l0_bytes / (chip_.is_host && !trial_.im2col ? 4 : 1);
+    const int64_t room = bytes / tile.operand_buffers / size_ / std::max(m, n);
     const int64_t most = std::min<int64_t>(room, chip_.is_host ? 256 : 512);
     if (most < kFractalRows) return false;
     tile.k = EvenPiece(terms, most / kFractalRows * kFractalRows, kFractalRows);
