@@ -13,6 +13,7 @@ import ascops
 import ascops.torch
 import torch
 from ascops._runtime.call import cached_plan
+from ascops.torch._override import _objections
 
 aten = torch.ops.aten
 SHAPES = {"tiny": (1, 2, 4, 4), "large": (8, 64, 56, 56)}
@@ -67,7 +68,8 @@ def cold_seconds(function, scope):
     taken = []
     for _ in range(7):
         cached_plan.cache_clear()
-        with scope():  # A new override has no verdicts yet.
+        _objections.cache_clear()
+        with scope():
             start = time.perf_counter()
             function()
             taken.append(time.perf_counter() - start)

@@ -5,7 +5,7 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import lru_cache, partial
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -17,7 +17,7 @@ from ascops._runtime.torch_kind import USE_PROFILE
 from ascops._runtime.trace import current_scope
 from ascops._runtime.versions import can_override
 from ascops.torch._choices import Source
-from ascops.torch._policy import Judge, Policy, remembering
+from ascops.torch._policy import Policy, remembering
 from ascops.torch._replacement import REPLACEMENTS, Names
 from ascops.torch._stats import attempt, count_pass, measuring
 
@@ -34,9 +34,15 @@ _settings: _Settings | None = None
 _library: Any = None
 
 
-def _kernel(name: str, judge: Judge | None, original: Any) -> Callable[..., Any]:
+@lru_cache(128)  # So that a step in a block of its own finds the verdicts of the step before.
+def _objections(policy: Policy, name: str, device: str) -> Callable[[Any, Any], str | None] | None:
+    judge = policy.judge(name, device)
+    return judge and remembering(judge, REPLACEMENTS[name].operator)
+
+
+def _kernel(policy: Policy, name: str, device: str, original: Any) -> Callable[..., Any]:
     operator, pass_on = REPLACEMENTS[name].operator, original.call_boxed
-    obstacle, object_to = operator.obstacle, judge and remembering(judge, operator)
+    obstacle, object_to = operator.obstacle, _objections(policy, name, device)
 
     def kernel(keyset: Any, *args: Any, **kwargs: Any) -> Any:
         if not measuring.get():
@@ -89,8 +95,7 @@ def _apply(settings: _Settings | None) -> None:
             _register(name, "AutogradMeta", _meta_kernel)
             for device in devices:
                 if policy.may_take(name, device):
-                    kernel_over = partial(_kernel, name, policy.judge(name, device))
-                    _register(name, _DISPATCH_KEYS[device], kernel_over)
+                    _register(name, _DISPATCH_KEYS[device], partial(_kernel, policy, name, device))
 
 
 def device_types(names: Names) -> tuple[str, ...]:
