@@ -86,6 +86,13 @@ struct Side {
     mean_taps = Real(axis.taps) / Real(to_cells ? axis.stride : 1);
   }
 
+  // Of the jobs. With one tap to a chunk, the others read only padding, and are skipped.
+  double ShareInImage(const Cut& cut) const {
+    if (cut.taps > 1 || slide.taps < 2 || padding < cut.patch * slide.stride) return 1;
+    const double outside = Real(padding / slide.stride - cut.patch + 1) / Real(slide.count);
+    return 1 - std::min(outside, 1.0) * (0.5 + 0.5 / Real(slide.taps));
+  }
+
   Slide slide;  // Of the longest phase.
   int64_t phases;
   int64_t taps;     // The most that a phase has.
@@ -324,6 +331,9 @@ class CubeSearch {
       const Side& side = sides_[i];
       boxes *= std::max(side.busy, side.mean_taps / trial_.cuts[i].taps);
       full *= side.mean_taps;
+      const double met = side.ShareInImage(trial_.cuts[i]);
+      boxes *= met;
+      full *= met;
     }
     boxes /= Real(trial_.parts);
     const double pixel_blocks = Real(CeilDiv(pixels_, pixels));
