@@ -65,30 +65,33 @@ class DepthwiseKernel {
         place.dst = Span(channel * patch.Pixels());
         Load(patch_, place, other_, offset + channel * shape_.dst.channel, patch, 0);
       }
-      return AddBoxes(Use(patch_), patch, number, depth);
     }
-    const Tile sums = tiling_.direct ? AllocateOutput() : Use(patch_);
-    StartSums(sums, patch.Pixels());
-    AddBoxes(sums, patch, number, depth);
+    planes_ = Use(patch_);
+    started_ = shape_.for_weights;
+    AddBoxes(patch, number, depth);
+    if (shape_.for_weights) return;
+    if (!started_) StartSums(patch.Pixels());
     for (int64_t channel = 0; channel < shape_.dst_channels; ++channel) {
-      const Bytes plane = sums.bytes[Span(channel * patch.Pixels()) * sizeof(float)];
-      Store(tiling_.direct ? sums : AllocateOutput(), {plane, Dtype::kFloat32},
+      const Bytes plane = planes_.bytes[Span(channel * patch.Pixels()) * sizeof(float)];
+      Store(tiling_.direct ? planes_ : AllocateOutput(), {plane, Dtype::kFloat32},
             offset + channel * shape_.dst.channel, patch);
     }
   }
 
-  __aicore__ inline void StartSums(const Tile& sums, uint32_t pixels) {
-    if (!shape_.has_bias) return Zero(sums, Span(shape_.dst_channels * pixels));
+  // Comes after the first box's load, which then need not wait for the last patch's store.
+  __aicore__ inline void StartSums(uint32_t pixels) {
+    started_ = true;
+    if (tiling_.direct) planes_ = AllocateOutput();
+    if (!shape_.has_bias) return Zero(planes_, Span(shape_.dst_channels * pixels));
     RowSum repeat = RowSum::Flat(lanes_);
     repeat.src = Span(tiling_.GroupWeights());
     repeat.loops[1] = {static_cast<uint32_t>(shape_.dst_channels), Span(1), Span(pixels)};
     repeat.loops[2] = {pixels, 0, Span(1)};
-    SumRows(sums, Use(weights_), repeat);
+    SumRows(planes_, Use(weights_), repeat);
   }
 
   // One box for each tap along the depth and each source channel of a group.
-  __aicore__ inline void AddBoxes(const Tile& planes, const Rectangle& patch, int64_t image,
-                                  int64_t depth) {
+  __aicore__ inline void AddBoxes(const Rectangle& patch, int64_t image, int64_t depth) {
     const bool to_cells = shape_.to_cells;
     Range present[2];
     for (uint32_t i = 0; i < 2; ++i)
@@ -109,14 +112,14 @@ class DepthwiseKernel {
       for (int64_t channel = 0; channel < shape_.src_channels; ++channel) {
         Load(box_, place, src_, offset + channel * shape_.src.channel, box,
              padded ? wanted_[0].size() * tiling_.box_pitch : 0);
-        AddPhases(
-            planes, patch,
-            slide.FilterTap(tap) * shape_.weights.tap[0] + channel * shape_.weights.src_channel);
+        if (!started_) StartSums(patch.Pixels());
+        AddPhases(patch, slide.FilterTap(tap) * shape_.weights.tap[0] +
+                             channel * shape_.weights.src_channel);
       }
     }
   }
 
-  __aicore__ inline void AddPhases(const Tile& planes, const Rectangle& patch, int64_t weight) {
+  __aicore__ inline void AddPhases(const Rectangle& patch, int64_t weight) {
     const bool to_cells = shape_.to_cells;
     const ConvAxis(&axes)[3] = shape_.axes;
     for (int64_t row = 0; row < Min<int64_t>(axes[1].Phases(to_cells), patch.rows); ++row) {
@@ -124,14 +127,14 @@ class DepthwiseKernel {
       for (int64_t column = 0; column < Min<int64_t>(axes[2].Phases(to_cells), patch.columns);
            ++column) {
         const Slide across = axes[2].SlideOf(to_cells, column);
-        if (down.taps > 0 && across.taps > 0) AddPhase(planes, patch, weight, down, across);
+        if (down.taps > 0 && across.taps > 0) AddPhase(patch, weight, down, across);
       }
     }
   }
 
   // A row of the patch sums over taps; a row of the weight gradient sums over pixels.
-  __aicore__ inline void AddPhase(const Tile& planes, const Rectangle& patch, int64_t weight,
-                                  const Slide& down, const Slide& across) {
+  __aicore__ inline void AddPhase(const Rectangle& patch, int64_t weight, const Slide& down,
+                                  const Slide& across) {
     const WeightStrides& strides = shape_.weights;
     const int64_t pitch = tiling_.box_pitch;
     const Terms pixels[2] = {Steps(CeilDiv(patch.rows - down.dst_first, down.dst_step), down.stride,
@@ -161,7 +164,7 @@ class DepthwiseKernel {
                           summed[1],
                           lanes_};
       for (uint32_t row = 0; row < made[0].count; ++row) {
-        AddProducts(for_weights ? weights : planes, Use(box_), for_weights ? planes : weights,
+        AddProducts(for_weights ? weights : planes_, Use(box_), for_weights ? planes_ : weights,
                     sums);
         sums.first += made[0].first_step;
         sums.dst += made[0].second_step;
@@ -277,6 +280,8 @@ class DepthwiseKernel {
   // Of the current patch, along H and W.
   Range dst_[2] = {};
   Range wanted_[2] = {};
+  Tile planes_;  // Its sums, or for the weight gradient its pixels.
+  bool started_ = false;
 };
 
 }  // namespace ascops
