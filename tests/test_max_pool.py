@@ -174,3 +174,23 @@ def test_a_row_of_dilated_taps_need_not_start_on_a_whole_step(mode):
     values = x.new_empty(2, 4, 3, 40).permute(0, 3, 1, 2)
     out = (values, torch.empty(values.shape, dtype=torch.int64))
     check(mode, "max_pool2d_with_indices", x, [17, 2], [2, 2], [5, 1], [2, 2], out=out)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize(
+    ("shape", "name", "window"),
+    [
+        ([3, 64, 24, 30], "max_pool2d_with_indices", ([2], [2], [0], [1], False)),
+        ([2, 80, 23, 31], "max_pool2d_with_indices", ([3], [2], [1], [1], True)),
+        ([2, 64, 20, 40], "max_pool2d_with_indices", ([2, 3], [4], [1], [3, 2], False)),
+        ([2, 256, 6, 9, 8], "max_pool3d_with_indices", ([2, 3, 2], [2, 3, 2], [1], [1], False)),
+        ([4, 256, 13, 14], "adaptive_max_pool2d", ([3, 4],)),
+    ],
+)
+@pytest.mark.parametrize("where", ["fast", REGBASE])
+def test_channels_last_windows_are_scanned_in_registers(where, shape, name, window, dtype):
+    x = torch.empty(shape, dtype=dtype).movedim(1, -1).contiguous().movedim(-1, 1)
+    function, soc = getattr(ascops, name), None if where == "fast" else where
+    assert ascops.explain(function, x, *window, soc=soc).launches[0].kernel == "max_pool_direct"
+    for palette in PALETTES:
+        check(where, name, filled(x, palette), *window)

@@ -1,6 +1,7 @@
 #include "op_host/pool/max_pool.h"
 
 #include "op_host/pool/checks.h"
+#include "op_host/pool/max_pool_direct.h"
 #include "op_host/pool/max_pool_indices.h"
 #include "op_host/pool/max_pool_membase.h"
 #include "op_host/pool/max_pool_passes.h"
@@ -58,6 +59,7 @@ std::string Describe(const MaxPoolTiles& tiles, uint64_t ub_bytes, const std::st
 }
 
 std::string MethodOf(const SimtScatterTiling& /*tiling*/) { return ""; }
+std::string MethodOf(const DirectMaxPoolTiling& /*tiling*/) { return ""; }
 std::string MethodOf(const MemBaseGradTiling& tiling) {
   if (tiling.method == MemBaseGradTiling::Method::kScalar) return ", on the scalar unit";
   if (tiling.method == MemBaseGradTiling::Method::kCells)
@@ -155,7 +157,12 @@ Plan MaxPool::PlanFor(const Outputs& outputs, const Chip& chip) const {
     Require(best.cycles != kImpossible || pool.PlaneCells() <= INT32_MAX, "one plane of self has ",
             pool.PlaneCells(),
             " elements; a window's indices must lie within 2^31-1 of each other");
-    plan = PlanOf("max_pool", best, chip);
+    MaxPoolChoice<DirectMaxPoolTiling> direct;
+    MaxPoolWindows by_channel = pool;
+    if (pool.cells.strides[kPlanes] != 1) by_channel.SwapPlanes();
+    if (DirectMethod::Suits(by_channel, chip)) DirectMethod(by_channel, chip).Improve(direct);
+    plan = direct.cycles < best.cycles ? PlanOf("max_pool_direct", direct, chip)
+                                       : PlanOf("max_pool", best, chip);
   } else {
     const Sizes& sizes = pool.values.sizes;
     plan = AiCpuPlan("max_pool_aicpu", pool, chip, sizes[kPlanes] * sizes[kDepth] * sizes[kHeight]);

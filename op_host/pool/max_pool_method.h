@@ -191,6 +191,16 @@ class MaxPoolMethod {
     return static_cast<double>(axis.cells + axis.windows - 1) / static_cast<double>(axis.windows);
   }
 
+  // The most cells that so many neighbouring windows span, and how many the next ones read again.
+  static long double SpanOf(const PoolAxis& axis, int64_t windows) {
+    const long double step = axis.adaptive() ? 1.0L * axis.cells / axis.windows : axis.even.stride;
+    return std::ceil((windows - 1) * step) + axis.even.span;
+  }
+  static double SharedCells(const PoolAxis& axis, int64_t loaded) {
+    return axis.adaptive() ? 1
+                           : static_cast<double>(std::max<int64_t>(loaded - axis.even.stride, 0));
+  }
+
   Extents TileSize() const {
     const uint32_t* tile = tiles_.tile;
     return {tile[0], tile[1], tile[2], tile[3], tile[4]};

@@ -93,9 +93,7 @@ class PassMethod final : public MaxPoolMethod<MaxPoolTiling> {
       // thick.
       const int64_t size = chunks > 1 ? 1 : sizes[i];
       const int64_t windows = std::min(CeilDiv(size, taps_[i]), axis.windows);
-      const long double step =
-          axis.adaptive() ? 1.0L * axis.cells / axis.windows : axis.even.stride;
-      const long double span = std::ceil((windows - 1) * step) + axis.even.span;
+      const long double span = SpanOf(axis, windows);
       const long double largest =
           axis.adaptive() ? (windows + 1.0L) * axis.windows + axis.cells : span;
       if (windows > 1 && std::max(span, largest) >= kExactInTables) return 0;
@@ -106,10 +104,7 @@ class PassMethod final : public MaxPoolMethod<MaxPoolTiling> {
         const double taps = std::min(MeanTaps(axis), static_cast<double>(taps_[i]));
         chunks *= std::max(tiles_.chunk[i] == 1 ? taps : std::ceil(taps / tiles_.chunk[i]), 1.01);
       }
-      const int64_t loaded = windows > 1 ? axis.even.span : taps_[i];
-      shared[i] = axis.adaptive()
-                      ? 1
-                      : static_cast<double>(std::max<int64_t>(loaded - axis.even.stride, 0));
+      shared[i] = SharedCells(axis, windows > 1 ? axis.even.span : taps_[i]);
       index_span += (std::min<long double>(span, axis.cells) - 1) * IndexStep(tiles_.axes, i);
     }
     CountTiles(pool_.values, pool_.cells, input_bytes_, shared);

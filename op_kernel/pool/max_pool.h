@@ -48,4 +48,15 @@ struct MaxPoolTiling {
   bool long_indices;   // They need over 31 bits.
 };
 
+// For max_pool_direct.h. A tile has one chunk, and one position along kOtherPlanes.
+struct DirectMaxPoolTiling {
+  MaxPoolTiles tiles;
+  BoxLayout input;
+  BoxLayout values;
+  BoxLayout indices;
+  uint8_t buffers;  // For the input, and for the values.
+
+  ASCOPS_SHARED uint32_t PlaceWords() const { return values.elements + kRepeatFloats; }
+};
+
 }  // namespace ascops::maxpool

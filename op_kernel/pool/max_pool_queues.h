@@ -167,17 +167,9 @@ class PlaneTransposer {
 template <typename To, typename From>
 __simd_callee__ inline void CastRegister(__ubuf__ To* to, __ubuf__ From* from, reg::MaskReg& all,
                                          reg::MaskReg& stored) {
-  reg::RegTensor<From> given;
-  reg::RegTensor<To> cast;
-  if constexpr (kIsSame<To, float>) {
-    reg::LoadAlign<From, reg::LoadDist::DIST_UNPACK_B16>(given, from);
-    reg::Cast<float, From, kWiden>(cast, given, all);
-    reg::StoreAlign<float>(to, cast, stored);
-  } else {
-    reg::LoadAlign<float>(given, from);
-    reg::Cast<To, float, kNarrow>(cast, given, all);
-    reg::StoreAlign<To, reg::StoreDist::DIST_PACK_B32>(to, cast, stored);
-  }
+  FloatRegister lanes;
+  LoadWidened(lanes, from, all);
+  StoreNarrowed(to, lanes, stored);
 }
 
 // Between float32 and a 16-bit type. Unlike a sum of one term, it keeps the sign of a zero.

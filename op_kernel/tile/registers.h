@@ -50,4 +50,28 @@ __simd_callee__ inline void StoreLanes(__ubuf__ T* address, FloatRegister& lanes
   reg::Store<T>(address, narrow, count);
 }
 
+// The same two for addresses on a block, which are quicker.
+template <typename T>
+__simd_callee__ inline void LoadWidened(FloatRegister& lanes, __ubuf__ T* from, reg::MaskReg& all) {
+  if constexpr (kIsSame<T, float>) {
+    reg::LoadAlign<float>(lanes, from);
+  } else {
+    reg::RegTensor<T> narrow;
+    reg::LoadAlign<T, reg::LoadDist::DIST_UNPACK_B16>(narrow, from);
+    reg::Cast<float, T, kWiden>(lanes, narrow, all);
+  }
+}
+
+template <typename T>
+__simd_callee__ inline void StoreNarrowed(__ubuf__ T* to, FloatRegister& lanes,
+                                          reg::MaskReg& mask) {
+  if constexpr (kIsSame<T, float>) {
+    reg::StoreAlign<float>(to, lanes, mask);
+  } else {
+    reg::RegTensor<T> narrow;
+    reg::Cast<T, float, kNarrow>(narrow, lanes, mask);
+    reg::StoreAlign<T, reg::StoreDist::DIST_PACK_B32>(to, narrow, mask);
+  }
+}
+
 }  // namespace ascops

@@ -294,6 +294,12 @@ EMULATOR_REGISTER_CALL void Duplicate(RegTensor<uint16_t>& dstReg, uint16_t scal
   SetResult(dstReg, simd::U32{} + scalarValue * 0x10001U, simd::U32{}, ~simd::U32{}, site);
 }
 
+EMULATOR_REGISTER_CALL void Duplicate(RegTensor<uint32_t>& dstReg, uint32_t scalarValue,
+                                      EMULATOR_SITE) {
+  using namespace emulator;
+  SetResult(dstReg, simd::U32{} + scalarValue, simd::U32{}, ~simd::U32{}, site);
+}
+
 EMULATOR_REGISTER_CALL void Add(RegTensor<float>& dstReg, RegTensor<float>& srcReg0,
                                 RegTensor<float>& srcReg1, MaskReg& mask, EMULATOR_SITE) {
   emulator::SetResult(dstReg, srcReg0.floats() + srcReg1.floats(), srcReg0.taints | srcReg1.taints,
