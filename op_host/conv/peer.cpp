@@ -14,7 +14,7 @@ namespace ascops {
 namespace {
 
 constexpr Peer kCann = {0, "convolutions stay with CANN unless they are asked for"};
-constexpr double kPriceScale = 0.64;
+constexpr double kPriceScale = 0.56;
 
 enum class Product { kWindows, kCells, kWeight };  // What is made from the other two.
 
@@ -159,7 +159,11 @@ class PyTorchConv {
     const bool in_onednn = IsOneDnn(rates);
     // The plain loops and the small 3-D kernel take as long with AVX2 as with AVX-512.
     const bool at_any_width = support_ == Support::kLoops || &rates == &kSmall3d;
-    return (in_onednn && with_bias ? BiasNanoseconds(product, rates) : 0) +
+    // With a short filter, the plain loops spend most of their time on each result.
+    const double results = &rates == &kLoops       ? 3 * ElementsOf(windows_)
+                           : &rates == &kCellLoops ? 0.8 * ElementsOf(cells_)
+                                                   : 0;
+    return (in_onednn && with_bias ? BiasNanoseconds(product, rates) : 0) + results +
            rates.multiply_add[narrow_ ? 1 : 0] * multiply_adds * padding *
                (at_any_width ? 1 : std::min(16 / lanes_, 2.0)) +
            (in_place ? 0 : rates.column * multiply_adds / static_cast<double>(window_channels_)) +

@@ -44,8 +44,9 @@ __simt_callee__ inline void Deposit(__ubuf__ Grad* out, __ubuf__ float* sums, ui
   }
 }
 
-// In the last two, the innermost loop reads neighbours, the tile is linear, and the sums are plain.
-enum class Placing : uint8_t { kAny, kInOnePlane, kAcrossPlanes };
+// In all but the first, the innermost loop reads neighbours and the tile is linear. The last is
+// across planes too, and the middle two have plain sums.
+enum class Placing : uint8_t { kAny, kInOnePlane, kAcrossPlanes, kCompensated };
 
 // Four loops over windows, each with its steps in the tile, the gradients and the indices; then the
 // tile's extent within a plane. An index outside it is passed over.
@@ -59,9 +60,10 @@ __simt_vf__ __launch_bounds__(kMostThreads) inline void ScatterWindows(
     uint32_t t_count, uint32_t t_tile, uint32_t t_grad, uint32_t t_index,  //
     uint32_t z_threads, int64_t first_index, uint64_t index_span, uint64_t slice, uint64_t width,
     uint32_t rows, uint32_t columns, uint32_t depth_step, uint32_t row_step, uint32_t column_step) {
-  if constexpr (kPlacing != Placing::kAny) x_grad = x_index = 1, lost = 0, width = 0;
+  if constexpr (kPlacing != Placing::kAny) x_grad = x_index = 1, width = 0;
+  if constexpr (kPlacing != Placing::kAny && kPlacing != Placing::kCompensated) lost = 0;
   if constexpr (kPlacing == Placing::kInOnePlane) x_tile = 0, column_step = 1;
-  if constexpr (kPlacing == Placing::kAcrossPlanes) x_tile = 1;
+  if constexpr (kPlacing >= Placing::kAcrossPlanes) x_tile = 1;
   const uint32_t x_first = threadIdx.x;
   const uint32_t x_threads = blockDim.x;
   const uint32_t y_first = threadIdx.y;
@@ -170,6 +172,12 @@ class MaxPoolGradKernel {
         *next++ = loop;
       }
     }
+    // To a lone thread, a loop over a few channels costs more than their windows do.
+    if (tiling_.threads == 1 && next > loops_ + 1 && loops_[0].tile == 1 && loops_[0].count < 6) {
+      const WindowLoop channels = loops_[0];
+      loops_[0] = loops_[1];
+      loops_[1] = channels;
+    }
     uint32_t left = tiling_.threads;
     for (WindowLoop* loop = loops_; loop != next; ++loop) {
       if (loop->colours > 0) loop->threads = Min(CeilDiv(loop->count, loop->colours), left);
@@ -215,8 +223,7 @@ class MaxPoolGradKernel {
     __ubuf__ float* sums = tiling_.summing == Summing::kInOutput
                                ? AddressOf<float>(out_)
                                : (__ubuf__ float*)sums_.GetPhyAddr();
-    const bool simple =
-        tiling_.linear && lost == 0 && x.colours == 1 && x.grad == 1 && x.index == 1;
+    const bool simple = tiling_.linear && x.colours == 1 && x.grad == 1 && x.index == 1;
     for (uint32_t i = 0, j = 0, k = 0, l = 0, m = 0; m < outer.count;) {
 #define ASCOPS_LOOP(loop, colour)                                                 \
   CeilDiv(loop.count - colour, loop.colours), loop.tile, loop.grad *loop.colours, \
@@ -230,10 +237,10 @@ class MaxPoolGradKernel {
       ASCOPS_LOOP(x, i), ASCOPS_LOOP(y, j), ASCOPS_LOOP(z, k), ASCOPS_LOOP(t, l), z.threads,    \
       first_index, span, slice, tiling_.linear ? uint64_t{0} : width, tile.size[kHeight],       \
       tile.size[kWidth], pitches[kDepth], pitches[kHeight], pitches[kWidth])
-      if (simple && x.tile == 0 && pitches[kWidth] == 1) {
+      if (simple && lost == 0 && x.tile == 0 && pitches[kWidth] == 1) {
         ASCOPS_SCATTER(kInOnePlane);
       } else if (simple && x.tile == 1) {
-        ASCOPS_SCATTER(kAcrossPlanes);
+        lost == 0 ? ASCOPS_SCATTER(kAcrossPlanes) : ASCOPS_SCATTER(kCompensated);
       } else {
         ASCOPS_SCATTER(kAny);
       }
