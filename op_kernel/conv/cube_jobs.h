@@ -95,6 +95,7 @@ class CubeJobs {
   __aicore__ inline void RunTiles(Kernel& kernel, Range tiles, int64_t jobs_per_tile) {
     if (tiles.empty()) return;
     CubeJob next{};
+    for (auto& axis : boxed_) axis.patch = -1;
     Start(kernel, next, tiles.begin);
     for (int64_t tile = tiles.begin; tile < tiles.end;) {
       const CubeJob job = next;
@@ -207,8 +208,12 @@ class CubeJobs {
   template <typename Kernel>
   __aicore__ inline void Start(Kernel& kernel, CubeJob& job, int64_t tile) {
     Box& box = job.box;
-    box.sides[0].begin = box.sides[0].end = 0;
-    if (kernel.Describe(job, tile)) SetBox(job);
+    if (kernel.Describe(job, tile)) {
+      SetBox(job);
+    } else {
+      box.sides[0].begin = box.sides[0].end = 0;
+      boxed_[0].patch = -1;
+    }
     const AscendC::LocalTensor<T> buffer = queue_.template AllocTensor<T>();
     if (!box.empty()) {
       CopyBox(Operand(buffer, box, tiling_.src_order, tiling_.im2col).matrix, src_, box,
@@ -218,10 +223,13 @@ class CubeJobs {
     queue_.EnQue(buffer);
   }
 
-  __aicore__ inline void SetBox(CubeJob& job) const {
+  __aicore__ inline void SetBox(CubeJob& job) {
     const ImageStrides& strides = shape_.src;
     Box& box = job.box;
+#pragma GCC unroll 3
     for (uint32_t i = 0; i < 3; ++i) {
+      if (job.patch[i].begin == boxed_[i].patch && job.taps[i].begin == boxed_[i].tap) continue;
+      boxed_[i] = {job.patch[i].begin, job.taps[i].begin};
       const Cut& cut = tiling_.cuts[i];
       const int64_t first = slides_[i].Source(job.patch[i].begin, job.taps[i].begin);
       const int64_t length = cut.BoxLength(job.patch[i].size(), job.taps[i].size());
@@ -240,6 +248,10 @@ class CubeJobs {
 
   AscendC::TQue<AscendC::TPosition::A1, 1> queue_;
   AscendC::GlobalTensor<T> src_;
+  // What each side of the latest box is for. From job to job, most stay as they are.
+  struct {
+    int64_t patch, tap;
+  } boxed_[3] = {};
 };
 
 }  // namespace ascops

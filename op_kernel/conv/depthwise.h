@@ -103,6 +103,8 @@ class DepthwiseKernel {
     RowSum place = RowSum::Flat(Span(box.columns));
     place.dst = InBox(present[0].begin, present[1].begin);
     place.loops[2] = {box.rows, Span(box.pitch), Span(tiling_.box_pitch)};
+    image_rows_[0] = InBox(present[0].begin, wanted_[1].begin);
+    image_rows_[1] = InBox(present[0].end, wanted_[1].begin);
     const int64_t phase = TakeDigit(depth, shape_.axes[0].Phases(to_cells));
     const Slide slide = shape_.axes[0].SlideOf(to_cells, phase);
     for (int64_t tap = 0; tap < slide.taps; ++tap) {
@@ -165,11 +167,23 @@ class DepthwiseKernel {
                           lanes_};
       for (uint32_t row = 0; row < made[0].count; ++row) {
         AddProducts(for_weights ? weights : planes_, Use(box_), for_weights ? planes_ : weights,
-                    sums);
+                    WithoutPaddingRows(sums));
         sums.first += made[0].first_step;
         sums.dst += made[0].second_step;
       }
     }
+  }
+
+  // On a small plane, many of the box's rows are zeros.
+  ASCOPS_INLINE __aicore__ ProductSums WithoutPaddingRows(ProductSums sums) const {
+    Terms& rows = sums.rows;
+    for (; rows.count > 0 && sums.first < image_rows_[0]; --rows.count) {
+      sums.first += rows.first_step;
+      sums.second += rows.second_step;
+    }
+    int32_t last = sums.first + (static_cast<int32_t>(rows.count) - 1) * rows.first_step;
+    for (; rows.count > 0 && last >= image_rows_[1]; --rows.count) last -= rows.first_step;
+    return sums;
   }
 
   // Through the box, and through the patch or the weights. A lone position's step may be huge.
@@ -280,7 +294,8 @@ class DepthwiseKernel {
   // Of the current patch, along H and W.
   Range dst_[2] = {};
   Range wanted_[2] = {};
-  Tile planes_;  // Its sums, or for the weight gradient its pixels.
+  int32_t image_rows_[2] = {};  // Where they begin and end in the box.
+  Tile planes_;                 // Its sums, or for the weight gradient its pixels.
   bool started_ = false;
 };
 
