@@ -487,7 +487,9 @@ class CubeSearch {
   double LeftLoad(bool im2col) const {
     if (chip_.is_host) {  // It copies an image once for all the taps.
       const Cut(&cuts)[3] = trial_.cuts;
-      const double image = Real(box_pixels_) / Real(pixels_ * cuts[1].taps * cuts[2].taps);
+      const double padded =
+          Real(box_pixels_) * Real(lengths_[2]) / Real(std::max<int64_t>(present_[2], 1));
+      const double image = padded / Real(pixels_ * cuts[1].taps * cuts[2].taps);
       return im2col ? 4 + image * (size_ == 2 ? 64 : 32) : (size_ == 2 ? 32 : 12);
     }
     if (!im2col) return 2;
