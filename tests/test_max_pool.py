@@ -1,6 +1,8 @@
 """Max pooling forward: PyTorch's maxima and indices, exactly."""
 
 import math
+import random
+from collections import Counter
 
 import ascops
 import pytest
@@ -194,3 +196,25 @@ def test_channels_last_windows_are_scanned_in_registers(where, shape, name, wind
     assert ascops.explain(function, x, *window, soc=soc).launches[0].kernel == "max_pool_direct"
     for palette in PALETTES:
         check(where, name, filled(x, palette), *window)
+
+
+@pytest.mark.parametrize("where", ["fast", REGBASE])
+def test_random_channels_last_pools_reach_both_kernels(where):
+    rng, kernels = random.Random(1), Counter()
+    for seed in range(150):
+        axes = rng.choice([2, 2, 3])
+        plane = [rng.randint(9, 40 if axes == 2 else 10) for _ in range(axes)]
+        shape = [rng.randint(1, 3), *plane, rng.choice([2, 7, 8, 16, 24, 33, 64, 131, 256])]
+        x = torch.empty(shape, dtype=rng.choice(FLOATS)).movedim(-1, 1)
+        sides, strides = ([rng.randint(1, 5) for _ in plane] for _ in range(2))
+        pads, dilations = [rng.randint(0, k // 2) for k in sides], rng.choices([1, 1, 2], k=axes)
+        name, window = rng.choice(
+            [
+                (f"adaptive_max_pool{axes}d", ([rng.randint(1, 12) for _ in plane],)),
+                (f"max_pool{axes}d_with_indices", (sides, strides, pads, dilations, seed % 2 == 0)),
+            ]
+        )
+        soc = None if where == "fast" else where
+        kernels[ascops.explain(getattr(ascops, name), x, *window, soc=soc).launches[0].kernel] += 1
+        check(where, name, filled(x, rng.choice(PALETTES), seed), *window)
+    assert min(kernels["max_pool"], kernels["max_pool_direct"]) >= 30

@@ -24,6 +24,11 @@ __simd_vf__ void FillAndCopy(float* to, float* filled, float* from) {
   Reg::Store(to, lanes, 8);
 }
 
+__simd_vf__ void SetIndex(uint32_t index) {
+  Reg::RegTensor<uint32_t> lanes;
+  REFUSED(Reg::Duplicate(lanes, index));
+}
+
 __simd_vf__ void LoadFrom(float* from) {
   Reg::RegTensor<float> lanes;
   REFUSED(Reg::Load(lanes, from));
@@ -106,6 +111,11 @@ __simd_vf__ void FillTensor(const LocalTensor<float>* tensor) {
 RULE(RegisterCallOutsideAFunction, "function", "outside asc_vf_call") {
   Tiles t;
   wrong ? LoadFrom(t.a.GetPhyAddr()) : asc_vf_call<LoadFrom>(t.a.GetPhyAddr());
+}
+
+RULE(DuplicateOfAnIndexOutsideAFunction, "function", "outside asc_vf_call") {
+  Tiles t;
+  wrong ? SetIndex(7) : asc_vf_call<SetIndex>(7U);
 }
 
 RULE(TensorCallInsideAFunction, "function", "only register calls") {

@@ -42,9 +42,8 @@ def _is_static(args: Any) -> bool:
     return not any(isinstance(n, torch.SymInt) for n in values)
 
 
-def _call_for(policy: Policy, overload: Any, args: Any, kwargs: Any) -> tuple[Any, ...]:
+def _call_for(policy: Policy, name: str, args: Any, kwargs: Any) -> tuple[Any, ...]:
     """Our operator for a traced call, and any arguments before aten's. Empty if it is not taken."""
-    name = _by_overload(policy.operators)[overload]
     operator, device = REPLACEMENTS[name].operator, args[0].device.type
     if device not in ("cpu", "npu") or not policy.may_take(name, device):
         return ()
@@ -69,7 +68,7 @@ def _rewrite(policy: Policy, graph: Graph) -> None:
         if name is None or any(each.meta.get("val") is None for each in node.all_input_nodes):
             continue
         traced = map_arg((node.args, node.kwargs), lambda each: each.meta["val"])
-        if call := _call_for(policy, node.target, *traced):
+        if call := _call_for(policy, name, *traced):
             node.target, node.args, changed = call[0], (*call[1:], *node.args), True
             if len(call) == 1 and (fuse := REPLACEMENTS[name].fuse):
                 fuse(node)
@@ -115,7 +114,8 @@ class Backend:
         digest, package = hashlib.sha256(repr((policy, names)).encode()), Path(__file__).parents[1]
         for path in sorted([*package.rglob("*.py"), cpu_library().path]):
             digest.update(path.read_bytes())
-        keeps = {op: partial(_call_for, policy, op) for op in _by_overload(policy.operators)}
+        by_overload = _by_overload(policy.operators)
+        keeps = {op: partial(_call_for, policy, name) for op, name in by_overload.items()}
         ours = (partial(_rewrite, policy), digest.hexdigest(), keeps)
         return torch_private.compile_with_inductor(*ours, module, inputs, **options)
 
